@@ -119,7 +119,7 @@ class Collection:
 
     def forget(self, *, photos: Iterable[str] | str = (), owners: Iterable[str] | str = ()) -> Erasure:
         """Erase photos, and owners with all their photos, from the whole store, and keep them out for good."""
-        return forget(self._store.require(), _ids(photos), _ids(owners), self.settings.crawl)
+        return forget(self._store.require(), _ids(photos), _ids(owners), self.settings)
 
     def prune(self) -> Pruned:
         """Delete old runs and raw replies, and compact the catalog."""
@@ -148,7 +148,7 @@ class Collection:
 
     def report(self, out: str | Path | None = None, run_id: str | None = None) -> WrittenReport:
         """Write the data-quality report, as HTML and JSON, into the store or the folder `out`."""
-        return write_report(self._store.require(), run_id, out, self.settings.crawl)
+        return write_report(self._store.require(), run_id, out, self.settings)
 
     def evaluate_annotation(
         self,

@@ -167,6 +167,21 @@ class FileSettings(Section):
     """How to read `01/02/2024` or `21-03-25`: `day-first`, `month-first` or `year-first`. Unset, the file must tell."""
     tag_separator: str | None = Field(default=None, min_length=1)
     """What stands between the tags in one cell. By default it is taken from the file."""
+    columns: dict[str, str] = {}
+    """Columns with unusual names, each with the field that it holds: `{ Fotograf = "owner_id" }`."""
+    owner: str = Field(default="me", min_length=1)
+    """The owner of the photos in a folder or an account export that names none."""
+    private: bool = False
+    """Also import the private photos and private positions of a Flickr account export."""
+
+
+class ReportSettings(Section):
+    tiles_url: str | None = Field(default=None, pattern=r"^https?://")
+    """Background tiles for the map, such as `https://tile.openstreetmap.org/{z}/{x}/{y}.png`. By default none."""
+    tiles_credit: str = ""
+    """The credit that the tiles' provider asks for."""
+    gallery_photos: int = Field(default=3000, ge=0, le=20_000)
+    """The most photos in the gallery. Of a larger catalog it shows a sample."""
 
 
 class SelectionSettings(Section):
@@ -298,6 +313,7 @@ class Settings(Section):
     gates: GateSettings = GateSettings()
     retention: RetentionSettings = RetentionSettings()
     files: FileSettings = FileSettings()
+    report: ReportSettings = ReportSettings()
     selection: SelectionSettings = SelectionSettings()
     tags: TagSettings = TagSettings()
     places: PlaceSettings = PlaceSettings()

@@ -8,16 +8,12 @@ from typing import TYPE_CHECKING
 from pipeline.cli.terminal import say
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from pipeline.api import Demo
     from pipeline.reports.crawl import CrawlStatus
     from pipeline.reports.photo import PhotoView, Suggested
     from pipeline.reports.status import Status
     from pipeline.stages.crawling.crawl import Crawled
     from pipeline.stages.crawling.plan import CrawlPlan
-    from pipeline.stages.ingest import Imported
-    from pipeline.stages.ingest_images import ImportedImages
     from pipeline.stages.report import WrittenReport
     from pipeline.store.publications import Publication
     from pipeline.store.records import Manifest
@@ -35,35 +31,6 @@ def json(result: object) -> None:
     from pydantic_core import to_json
 
     print(to_json(result, indent=1, ensure_ascii=True).decode())
-
-
-def imports(results: list[Imported]) -> None:
-    for result in results:
-        if not result.is_new:
-            say(f"{result.source}: skipped, since this content was imported on {result.observed_at:%Y-%m-%d}.")
-            continue
-        counts = result.counts
-        say(
-            f"{result.source} ({result.dataset}): {counts.read:,} read = {counts.kept:,} kept + "
-            f"{counts.duplicate:,} duplicate + {counts.quarantined:,} quarantined"
-            + (f"; bad values dropped: {counts.dropped_values:,}" if counts.dropped_values else "")
-        )
-        if result.withheld:
-            say(f"  Left out, since they name something forgotten: {result.withheld:,}")
-        if result.ignored_columns:
-            say(f"  Columns not used: {', '.join(result.ignored_columns)}")
-        if counts.quarantined or counts.dropped_values:
-            say("  `tagatlas report` and `tagatlas export quarantine OUT.csv` give the rows and reasons.")
-
-
-def imported_images(found: ImportedImages) -> None:
-    say(f"{found.folder} (images): {found.matched:,} matched to photos, {found.changed:,} of them new or changed")
-    if found.unused_files:
-        say(f"  Files that no photo uses: {found.unused_files:,}, such as {', '.join(found.some_unused)}")
-    if found.gone:
-        say(f"  Images that are no longer there: {found.gone:,}")
-    if found.photos_without:
-        say(f"  Photos without an image: {found.photos_without:,}")
 
 
 def crawl_plan(plan: CrawlPlan) -> None:
@@ -108,10 +75,6 @@ def finished_run(manifest: Manifest, is_published: bool) -> None:
 
 def finished_stage(name: str, run_id: str) -> None:
     say(f"Stage {name} of run {run_id} is done.")
-
-
-def exported(rows: int, out: Path) -> None:
-    say(f"Wrote {rows:,} rows to {out}.")
 
 
 def status(result: Status) -> None:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pipeline.config import CrawlSettings
+from pipeline.config import Settings
 from pipeline.reports.pages import FRONT_PAGE, render
 from pipeline.reports.quality import QualityReport, quality_report
 from pipeline.store.files import Files
@@ -14,9 +14,9 @@ class WrittenReport(QualityReport):
     """The path or URL of the page to open."""
 
 
-def write_report(store: Store, run_id: str | None, out: str | Path | None, crawl: CrawlSettings) -> WrittenReport:
+def write_report(store: Store, run_id: str | None, out: str | Path | None, settings: Settings) -> WrittenReport:
     takedowns = store.takedowns.version()
-    report = quality_report(store, run_id, crawl)
+    report = quality_report(store, run_id, settings.crawl)
     if out is not None:
         files, folder = Files(store.settings.model_copy(update={"url": str(out)})), ""
     else:
@@ -24,5 +24,5 @@ def write_report(store: Store, run_id: str | None, out: str | Path | None, crawl
     for name, content in render(report).items():
         files.write(folder + name, content)
     if store.takedowns.version() != takedowns:  # These pages may show what has just been taken down.
-        return write_report(store, run_id, out, crawl)
+        return write_report(store, run_id, out, settings)
     return WrittenReport(**dict(report), page=files.url(folder + FRONT_PAGE))

@@ -1,18 +1,16 @@
 """Commands that make suggestions and publish them."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from pipeline.cli import printing
+from pipeline.cli.commands.importing import import_all
 from pipeline.cli.options import Images, Json, Method, Scheduler, Store, Workers, open_collection, settings_from
 from pipeline.cli.terminal import track
 from pipeline.errors import SettingsError
 from pipeline.stages.running.registry import STAGE_NAMES
-
-if TYPE_CHECKING:
-    from pipeline.api import Collection
 
 app = typer.Typer()
 
@@ -32,33 +30,6 @@ def demo(
     printing.json(result) if as_json else printing.demo(result, store)
 
 
-@app.command("import")
-def import_(
-    paths: Annotated[
-        list[Path] | None, typer.Argument(metavar="PATH", help="Parquet, CSV or JSON Lines files.")
-    ] = None,
-    images: Images = None,
-    store: Store = None,
-    as_json: Json = False,
-) -> None:
-    """Add photos, contacts, group memberships, similarities or images to the catalog."""
-    if not (paths or images):
-        raise typer.BadParameter("name a file, or --images DIR")
-    imported = _import(open_collection(store), paths, images, as_json)
-    if as_json:
-        printing.json(imported)
-
-
-def _import(collection: "Collection", paths: list[Path] | None, images: Path | None, is_quiet: bool) -> dict[str, Any]:
-    files = collection.import_files(*paths) if paths else []
-    if not is_quiet:
-        printing.imports(files)
-    found = collection.import_images(images) if images else None
-    if found and not is_quiet:
-        printing.imported_images(found)
-    return {"imports": files, "images": found}
-
-
 @app.command()
 def run(
     paths: Annotated[list[Path] | None, typer.Argument(metavar="PATH", help="Files to import first.")] = None,
@@ -72,7 +43,7 @@ def run(
 ) -> None:
     """Suggest tags and places for the whole catalog, and publish them."""
     collection = open_collection(store, settings_from(workers, scheduler, method))
-    imported = _import(collection, paths, images, as_json)
+    imported = import_all(collection, paths, images, as_json)
     manifest = collection.run(publish=publish)
     if as_json:
         printing.json({**imported, "run": manifest, "published": publish})

@@ -68,7 +68,7 @@ def _recheck(store: Store, settings: Settings, track: Track) -> Rechecked:
             gone = [photo_id for photo_id, reply in replies.items() if is_gone(reply)]
             if gone:
                 _refuse_if_implausible(store, gone, replies, due, settings.recheck.max_purge_share)
-                purge(store, gone, settings.crawl)
+                purge(store, gone, settings)
         fetched = refresh_owners(store, flickr, owners, track)
     counts = {"owners": fetched, "still_due": len(due) - len(replies), "calls": flickr.calls}
     return Rechecked(refreshed=refreshed, purged=len(gone), **counts)

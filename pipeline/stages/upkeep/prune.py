@@ -33,7 +33,7 @@ def prune(store: Store, settings: Settings) -> Pruned:
 
     expired = store.raw.expire(before=now.date() - timedelta(days=retention.raw_days))
     if recent := store.takedowns.forgotten(since=now - SWEEP_AGAIN_FOR):
-        erase(store, recent, settings.crawl)
+        erase(store, recent, settings)
     for table in (*store.catalog.tables, store.days.table, store.publications.table, store.takedowns.table):
         table.tidy()
     with minding_takedowns(store):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from pipeline.config import CrawlSettings
+from pipeline.config import Settings
 from pipeline.errors import InputError
 from pipeline.stages.report import write_report
 from pipeline.stages.upkeep.run_scrubbing import scrub_runs
@@ -26,7 +26,7 @@ class Erasure(Record):
     discarded_runs: list[str]
 
 
-def forget(store: Store, photo_ids: Sequence[str], owner_ids: Sequence[str], crawl: CrawlSettings) -> Erasure:
+def forget(store: Store, photo_ids: Sequence[str], owner_ids: Sequence[str], settings: Settings) -> Erasure:
     """The record comes first: from then on nothing lets them in, and `prune` finishes a sweep that was cut short."""
     erased = Erased(frozenset(map(str.strip, photo_ids)) - {""}, frozenset(map(str.strip, owner_ids)) - {""})
     if not erased:
@@ -38,10 +38,10 @@ def forget(store: Store, photo_ids: Sequence[str], owner_ids: Sequence[str], cra
     if odd := [text for text in sorted(unknown) if NO_ID.search(text)]:
         raise InputError(f"{odd[0]!r} is no id in the catalog, so nothing was forgotten. Give each bare id by itself.")
     store.takedowns.record(erased, is_permanent=True)
-    return erase(store, erased, crawl).model_copy(update={"unknown_ids": sorted(unknown)})
+    return erase(store, erased, settings).model_copy(update={"unknown_ids": sorted(unknown)})
 
 
-def purge(store: Store, photo_ids: Sequence[str], crawl: CrawlSettings) -> None:
+def purge(store: Store, photo_ids: Sequence[str], settings: Settings) -> None:
     """Erase photos that Flickr no longer shows. They may come back."""
     erased = Erased(frozenset(photo_ids))
     store.takedowns.record(erased, is_permanent=False)
@@ -50,21 +50,21 @@ def purge(store: Store, photo_ids: Sequence[str], crawl: CrawlSettings) -> None:
     sweep(store, erased)
     # A run that began meanwhile has read them from the catalog. Recording again makes it start over.
     store.takedowns.record(erased, is_permanent=False)
-    _clear_results(store, crawl)
+    _clear_results(store, settings)
 
 
-def erase(store: Store, erased: Erased, crawl: CrawlSettings) -> Erasure:
+def erase(store: Store, erased: Erased, settings: Settings) -> Erasure:
     """They must be on record."""
     photos = sweep(store, erased)
-    rewritten, discarded = _clear_results(store, crawl)
+    rewritten, discarded = _clear_results(store, settings)
     return Erasure(photos=photos, rewritten_runs=rewritten, discarded_runs=discarded)
 
 
-def _clear_results(store: Store, crawl: CrawlSettings) -> tuple[list[str], list[str]]:
+def _clear_results(store: Store, settings: Settings) -> tuple[list[str], list[str]]:
     changed_runs = scrub_runs(store)
     for folder in ("raw", "images", "features", "runs"):
         store.files.delete_drafts(folder)
     if store.files.names("reports"):
         store.files.delete_folder("reports")
-        write_report(store, None, None, crawl)
+        write_report(store, None, None, settings)
     return changed_runs
