@@ -1,12 +1,11 @@
 """The user's cache of what is slow to make, shared by all workers on a machine."""
 
-import hashlib
 from collections.abc import Callable
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-CHECKSUM_BYTES = 32
+from pipeline.checked_files import read_checked, write_checked
 
 
 def made_once(name: str, make: Callable[[], bytes], is_current: Callable[[bytes], bool] = bool) -> bytes:
@@ -19,11 +18,6 @@ def made_once(name: str, make: Callable[[], bytes], is_current: Callable[[bytes]
         # Containers often have no home to write to.
         return make()
     with lock:
-        if path.exists():
-            with path.open("rb") as file:
-                checksum, content = file.read(CHECKSUM_BYTES), file.read()
-            if checksum == hashlib.sha256(content).digest() and is_current(content):
-                return content
-        content = make()
-        path.write_bytes(hashlib.sha256(content).digest() + content)
+        if (content := read_checked(path)) is None or not is_current(content):
+            write_checked(path, content := make())
         return content
