@@ -1,7 +1,6 @@
 """Suggestions against the answers. A question without a suggestion is a miss."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -9,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.evaluation.flickr.bootstrap import estimates, resampled_units
+from pipeline.evaluation.flickr.scores import Bin, Calibration, TaskScores
 from pipeline.places.sphere import haversine
 from pipeline.tags.normalising import tag_key
 
@@ -19,37 +19,6 @@ RADII_M = {"250m": 250, "500m": 500, "1km": 1000, "25km": 25_000}
 RIGHT_WITHIN_M = 1000
 BINS = 10
 POSITION = ("latitude", "longitude")
-
-
-@dataclass(frozen=True)
-class Bin:
-    """Suggestions whose probabilities lie in one tenth of the range."""
-
-    suggestions: int
-    share: float
-    claimed: float
-    right: float
-
-
-@dataclass(frozen=True)
-class Calibration:
-    error: float
-    """The expected calibration error: the mean gap between `claimed` and `right`, weighted by `share`."""
-    bins: list[Bin]
-
-
-@dataclass(frozen=True)
-class TaskScores:
-    photos: int
-    batches: int
-    owners: int
-    resampled: str
-    figures: dict[str, dict[str, float | None]]
-    """Each has a `value`, and the `low` and `high` of its interval."""
-    curve: dict[str, list[float]]
-    """For tags, `precision` and `recall` with one suggestion, two, and so on."""
-    calibration: dict[str, Calibration]
-    """Of the `first` suggestions and of `all`, if there are probabilities."""
 
 
 def score_tags(questions: pa.Table, suggestions: pa.Table, seed: int, as_paper: bool = False) -> TaskScores:
@@ -80,7 +49,7 @@ def score_places(questions: pa.Table, suggestions: pa.Table, seed: int) -> TaskS
     metres[cells] = haversine(*(each[name].to_numpy() for each in (truths, suggestions) for name in POSITION))
     means = {
         f"within_{name}@{cut}": metres[:, :cut].min(axis=1) <= radius
-        for cut in (1, MOST_PLACES)
+        for cut in range(1, MOST_PLACES + 1)
         for name, radius in RADII_M.items()
     }
     if "place_id" in questions.column_names:

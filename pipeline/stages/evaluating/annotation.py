@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from pipeline.annotation.registry import ANNOTATORS, annotator_class
 from pipeline.annotation.task import Annotator
 from pipeline.config import EvaluationSettings, Settings
 from pipeline.errors import InputError, SettingsError
-from pipeline.evaluation.annotation.metrics import TOP, Figures
+from pipeline.evaluation.annotation.metrics import TOP
 from pipeline.evaluation.annotation.prediction import Evidence
 from pipeline.evaluation.annotation.protocol import Outcome, evaluate
 from pipeline.evaluation.annotation.splits import FOLDS, SEEDS, ten_ninety
@@ -21,61 +20,13 @@ from pipeline.stages.embedding import name_vectors
 from pipeline.stages.evaluating.vectors import from_feature_files, from_images
 from pipeline.stages.running.dask_workers import DaskWorkers
 from pipeline.stages.running.planning import code_version, new_run_id
-from pipeline.store.evaluations import Evaluation
-from pipeline.store.records import Record
+from pipeline.store.evaluations import AnnotationEvaluation, MethodResult, Scores, SplitResult
 from pipeline.store.store import Store
 from pipeline.vision.features import resolved
 
 DEFAULT_METHODS = ("central-attention", "pixels")
 # Feature files have no centre, and without its graph central attention is this.
 DEFAULT_METHODS_ON_FEATURES = ("whole-graph", "pixels")
-
-
-class Scores(Record):
-    """Per cent, but for `n_plus`."""
-
-    precision: float
-    recall: float
-    f1: float
-    n_plus: float
-
-    @classmethod
-    def of(cls, values: Sequence[float], **others: Any) -> Self:
-        return cls(**dict(zip(Figures._fields, values, strict=True)), **others)
-
-
-class SplitResult(Scores):
-    settings: dict[str, Any]
-    """As chosen inside this split's labelled images."""
-
-
-class MethodResult(Scores):
-    """Means over the splits."""
-
-    spread: Scores | None
-    """Sample standard deviations, if there are several splits."""
-    seconds: float
-    """Summed over the workers, the search included."""
-    search_seconds: float
-    splits: list[SplitResult]
-
-
-class AnnotationEvaluation(Evaluation):
-    kind: str = "annotation"
-    layout: str
-    model: str
-    """What the vectors came from."""
-    images: int
-    """How many were used."""
-    labelled: int
-    """How many of them keep their labels in a split."""
-    vocabulary: int
-    without_labels: int
-    problems: dict[str, str]
-    """By name, the images that have labels and could not be used."""
-    embedded: int
-    notes: list[str]
-    methods: dict[str, MethodResult]
 
 
 def evaluate_annotation(store: Store, settings: Settings, workers: DaskWorkers) -> AnnotationEvaluation:

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from pipeline.config import Settings
 from pipeline.errors import RunError, SettingsError
 from pipeline.evaluation.flickr.hiding import TASKS
-from pipeline.evaluation.flickr.metrics import MOST_PLACES, MOST_TAGS, TaskScores, score_places, score_tags
+from pipeline.evaluation.flickr.metrics import MOST_PLACES, MOST_TAGS, score_places, score_tags
+from pipeline.evaluation.flickr.scores import TaskScores
 from pipeline.evaluation.flickr.splits import SPLITS, NotApplicableError
 from pipeline.methods import METHODS
 from pipeline.parallel import Workers
@@ -19,8 +20,7 @@ from pipeline.stages.evaluating.protocols import PUBLISHED_METHODS, as_published
 from pipeline.stages.evaluating.rebuilding import with_photos
 from pipeline.stages.running.context import MemoryContext
 from pipeline.stages.running.planning import code_version, new_run_id, result_settings
-from pipeline.store.evaluations import Evaluation
-from pipeline.store.records import Record
+from pipeline.store.evaluations import FlickrEvaluation, ProtocolResult
 from pipeline.store.schemas import PHOTOS
 from pipeline.store.store import Store
 
@@ -29,25 +29,6 @@ PROTOCOLS = (*SPLITS, PUBLISHED)
 DEFAULT_METHODS = ("fused", "ith", "popularity", "recent", "vote-plus", "language-model", "geonames")
 PAPER_PHOTOS = 1292
 PAPER_SETTINGS = {"places": {"count": 125}, "tags": {"min_photos": 3}, "selection": {"min_group_owners": 5}}
-
-
-class ProtocolResult(Record):
-    leaks: bool
-    notes: list[str]
-    """What could not be judged, and why."""
-    tasks: dict[str, dict[str, TaskScores]]
-    """By task, then by method."""
-
-
-class FlickrEvaluation(Evaluation):
-    """It names no photo, owner or tag, so a takedown has nothing to erase from it."""
-
-    kind: str = "flickr"
-    preset: str | None
-    photos: int
-    owners: int
-    batches: int
-    protocols: dict[str, ProtocolResult]
 
 
 def evaluate_flickr(
