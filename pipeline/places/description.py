@@ -1,14 +1,13 @@
 """What each place is: its id, name, centre, size and characteristic tags."""
 
-from collections import Counter
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.numbering import number_distinct
+from pipeline.places.naming import may_name_a_place, place_ids, place_names
 from pipeline.places.sphere import distinct_positions, haversine, positions_of, unit_vectors
-from pipeline.places.towns import locate, spell_position
+from pipeline.places.towns import locate
 
 PLACES = pa.schema(
     {
@@ -34,13 +33,13 @@ CENTRE_DECIMALS = 9
 def describe_places(photos: pa.Table, labels: np.ndarray, witnesses: np.ndarray) -> pa.Table:
     """A table of `PLACES`, with row i for label i, whatever the order of the photos.
 
-    `photos` has owner_id, latitude, longitude and cleaned tags. `labels` is from `cluster_places`. Photos with the
-    same number in `witnesses` count as one piece of evidence. `radius_m` reaches from the centre to the farthest photo.
+    `photos` has owner_id, latitude, longitude, uploaded_at and cleaned tags. `labels` is from `cluster_places`. Photos
+    with the same number in `witnesses` are one piece of evidence. `radius_m` is from the centre to the farthest photo.
     """
     is_placed = labels >= 0
     if not is_placed.any():
         return PLACES.empty_table()
-    photos = photos.select(["owner_id", "latitude", "longitude", "tags"]).filter(is_placed)
+    photos = photos.select(["owner_id", "latitude", "longitude", "uploaded_at", "tags"]).filter(is_placed)
     labels, witnesses = labels[is_placed].astype(np.int64), np.unique(witnesses[is_placed], return_inverse=True)[1]
 
     latitudes, longitudes, positions = distinct_positions(photos["latitude"].to_numpy(), photos["longitude"].to_numpy())
@@ -52,29 +51,24 @@ def describe_places(photos: pa.Table, labels: np.ndarray, witnesses: np.ndarray)
     radii_m = np.zeros(len(sums))
     np.maximum.at(radii_m, places, haversine(latitudes, longitudes, *centres[:, places]))
 
-    anchors = _best_in_place(places, _count_distinct(positions, witnesses), 1)
+    anchors = _anchors(places, positions, witnesses, photos["uploaded_at"])
+    ids = place_ids(latitudes[anchors], longitudes[anchors])
     tags = _characteristic_tags(photos["tags"], labels, witnesses)
-    names = [_name(own, where) for own, where in zip(tags, locate(*centres), strict=True)]
     owners = _count_distinct(labels, number_distinct(photos["owner_id"])[1])
-    ids = _place_ids(latitudes[anchors], longitudes[anchors])
+    names = place_names(ids, tags, locate(*centres), owners)
     return pa.table([ids, names, *centres, radii_m, np.bincount(labels), owners, tags], schema=PLACES)
 
 
-def _name(tags: list[str], where: str) -> str:
-    """The best tag that the location does not already spell, then the location."""
-    spelled = "".join(filter(str.isalnum, where.casefold()))
-    return next((f"{tag}, {where}" for tag in tags if tag.replace(" ", "") not in spelled), where)
+def _anchors(places: np.ndarray, positions: np.ndarray, witnesses: np.ndarray, uploaded: pa.ChunkedArray) -> np.ndarray:
+    """The position that gives each place its id: the one with most witnesses, and among equals the first uploaded.
 
-
-def _place_ids(latitudes: np.ndarray, longitudes: np.ndarray) -> list[str]:
-    """Ids such as `48.8583N2.2945E`. Places that would share one, being under 11 m apart, are numbered."""
-    seen: Counter[str] = Counter()
-    ids = []
-    for latitude, longitude in zip(latitudes, longitudes, strict=True):
-        spelled = spell_position(latitude, longitude, "{:.4f}{}{:.4f}{}")
-        seen[spelled] += 1
-        ids.append(spelled if seen[spelled] == 1 else f"{spelled}-{seen[spelled]}")
-    return ids
+    So new photos change an id only if they bring another position more witnesses.
+    """
+    latest = np.iinfo(np.int64).max
+    first_uploads = np.full(len(places), latest)
+    np.minimum.at(first_uploads, positions, uploaded.cast(pa.int64()).fill_null(latest).to_numpy())
+    by_age = np.argsort(first_uploads, kind="stable")
+    return by_age[_best_in_place(places[by_age], _count_distinct(positions, witnesses)[by_age], 1)]
 
 
 def _characteristic_tags(tags: pa.ChunkedArray, labels: np.ndarray, witnesses: np.ndarray) -> list[list[str]]:
@@ -92,6 +86,8 @@ def _characteristic_tags(tags: pa.ChunkedArray, labels: np.ndarray, witnesses: n
     places, word = np.divmod(pairs, len(words))
     scores = here * (here / (np.bincount(word, here)[word] + PRIOR_USES)) ** 2
     agreed = np.flatnonzero(here >= LEAST_WITNESSES)
+    candidates, candidate = np.unique(word[agreed], return_inverse=True)
+    agreed = agreed[np.fromiter(map(may_name_a_place, words.take(candidates).to_pylist()), bool)[candidate]]
     best = agreed[_best_in_place(places[agreed], scores[agreed], TAGS_PER_PLACE)]
     for place, tag in zip(places[best], words.take(word[best]).to_pylist(), strict=True):
         chosen[place].append(tag)

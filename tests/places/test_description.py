@@ -3,6 +3,7 @@ import pyarrow as pa
 import pytest
 
 from pipeline.places.description import PLACES, describe_places
+from pipeline.places.naming import may_name_a_place
 from pipeline.places.towns import locate
 from tests.places.reference import METRES_PER_DEGREE
 
@@ -12,10 +13,11 @@ PHOTOS = pa.schema(
 TUNNEL_VIEW, GLACIER_POINT = (37.7156, -119.677), (37.7304, -119.5736)
 
 
-def describe(rows, witnesses=None):
+def describe(rows, witnesses=None, uploads=None):
     """Rows are (label, owner number, position, tags). Owners are the witnesses unless others are given."""
     photos = [dict(zip(PHOTOS.names, (str(owner), *at, tags.split()), strict=True)) for _, owner, at, tags in rows]
     table = pa.concat_tables(pa.Table.from_pylist(chunk, PHOTOS) for chunk in (photos[:1], photos[1:]))
+    table = table.append_column("uploaded_at", pa.array(uploads or [None] * len(rows), pa.timestamp("us")))
     labels = np.array([row[0] for row in rows], np.int32)
     places = describe_places(table, labels, np.array(witnesses or [row[1] for row in rows], int))
     assert places.schema == PLACES
@@ -53,6 +55,29 @@ def test_an_id_survives_a_bulk_upload():
     before, after = describe(valley())[0], describe(valley() + [(0, 99, (37.714, -119.675), "")] * 200)[0]
     assert before["place_id"] == after["place_id"] == "37.7156N119.6770W"
     assert before["latitude"] != after["latitude"]
+
+
+def test_a_later_photo_does_not_take_the_id():
+    rows = [(0, 0, TUNNEL_VIEW, ""), (0, 1, (37.714, -119.675), ""), (0, 2, (37.717, -119.675), "")]
+    assert describe(rows, uploads=[5, 6, None])[0]["place_id"] == "37.7156N119.6770W"
+
+
+def test_no_two_places_share_a_name():
+    rows = [(0, 0, TUNNEL_VIEW, ""), (1, 0, GLACIER_POINT, ""), (1, 1, GLACIER_POINT, "")]
+    names = [place["name"] for place in describe(rows)]
+    assert names == ["near Yosemite Valley, US (37.7156N119.6770W)", "near Yosemite Valley, US"]
+
+
+def test_a_camera_does_not_name_a_place():
+    rows = [(0, owner, TUNNEL_VIEW, "nikond300" + " tunnelview" * (owner < 2)) for owner in range(9)]
+    (place,) = describe(rows)
+    assert (place["name"], place["tags"]) == ("tunnelview, near Yosemite Valley, US", ["tunnelview"])
+
+
+def test_gear_is_told_from_places_that_sound_like_it():
+    gear = ["canon", "canon eos 5d mark ii", "d90", "5dmkiii", "18-55mm", "sony a7", "iphone4", "2014", "hdr", "square"]
+    places = ["canon city", "mount olympus", "olympus", "fuji", "route66", "us101", "times square", "apple valley"]
+    assert list(filter(may_name_a_place, gear + places)) == places
 
 
 def test_ids_of_places_a_step_apart_differ():
