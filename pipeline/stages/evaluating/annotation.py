@@ -1,6 +1,5 @@
 """`evaluate annotation`: reads a labelled set, gets its vectors, judges the methods, and stores the result."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
