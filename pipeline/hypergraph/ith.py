@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from pipeline.config import Settings
+from pipeline.config import RunSettings, Settings
 from pipeline.hypergraph import push
 from pipeline.hypergraph.adjacency import Adjacency
 from pipeline.hypergraph.elimination import System
@@ -35,8 +35,8 @@ class IthRanker:
     """(owners, 2): how many tags and places an owner's part must find, to have enough for each of their photos."""
     photo_wants: np.ndarray
     """(queries, 2): how many tags and places a query keeps. Never more than it can reach."""
-    scale: float
-    """1 - α."""
+    scales: tuple[float, float]
+    """What the scores of tags and of places are multiplied by. For ITH, 1 - α."""
     hub_sweeps: int
     most_per_part: int
 
@@ -55,28 +55,48 @@ class IthRanker:
         rounds, residual = push.answer(read_only(self.model), read_only(batch), nothing, owner, photo, items, scores)
         if rounds > self.model.max_rounds:
             raise not_converged(self.model.max_rounds)
-        tags, places = (Best(items[:, kind], self.scale * scores[:, kind]) for kind in (push.TAG, push.PLACE))
+        tags, places = (Best(items[:, kind], scale * scores[:, kind]) for kind, scale in enumerate(self.scales))
         return Answers(tags, places, max(rounds, self.hub_sweeps), residual)
 
 
 def fit_ith(graph: Hypergraph, settings: Settings, workers: Workers) -> Ranker:
     """Do the work that all photos share. `docs/methods/ranking.md` explains each step."""
-    ith, kept = settings.ith, np.array([settings.run.tags_per_photo, settings.run.places_per_photo])
+    ith, adjacency = settings.ith, Adjacency.of(graph)
     alpha, scale = 1 / (1 + ith.theta), ith.theta / (1 + ith.theta)
-    adjacency = Adjacency.of(graph)
     queries = Queries.of(graph, adjacency)
-    targets = [graph.vertices("tag"), graph.vertices("place")]
-    sought = targets if queries.needs_place.any() else [targets[push.TAG]]
-    system = System.of(adjacency, graph.vertices("photo").stop, sought, alpha)
+    system = system_of(graph, adjacency, queries, alpha)
     del adjacency
+    # What is left out would have travelled on, and the further the smaller θ is.
+    limits = ith.tolerance * scale, ith.max_iterations
+    return fit_pushing(graph, system, queries, (scale, scale), *limits, settings.run, workers)
+
+
+def system_of(graph: Hypergraph, adjacency: Adjacency, queries: Queries, alpha: float) -> System:
+    """(I - αA) x = y, scaled for the tags and, if any photo needs one, the places."""
+    sought = ["tag", "place"] if queries.needs_place.any() else ["tag"]
+    return System.of(adjacency, graph.vertices("photo").stop, [graph.vertices(kind) for kind in sought], alpha)
+
+
+def fit_pushing(
+    graph: Hypergraph,
+    system: System,
+    queries: Queries,
+    scales: tuple[float, float],
+    tolerance: float,
+    max_iterations: int,
+    run: RunSettings,
+    workers: Workers,
+) -> IthRanker:
+    """A ranker whose scores are the system's solution, times `scales` for the tags and the places."""
+    kept = np.array([run.tags_per_photo, run.places_per_photo])
+    targets = [graph.vertices("tag"), graph.vertices("place")]
     owner_wants, photo_wants = _count_wanted(system, queries, graph.vertices("owner"), targets, kept)
 
     is_small = len(photo_wants) * system.links.nnz <= SMALL_WORK
-    # What is left out would have travelled on, and the further the smaller θ is.
-    tolerance = FINEST_TOLERANCE if is_small else max(ith.tolerance * scale, FINEST_TOLERANCE)
+    tolerance = FINEST_TOLERANCE if is_small else max(tolerance, FINEST_TOLERANCE)
     leader_count = max(int(1 / tolerance), 2 * owner_wants.max(initial=0))
     hub_tolerance = max(HUB_SLACK * tolerance, FINEST_HUB_TOLERANCE)
-    hubs, sweeps = solve_hubs(system, targets, leader_count, hub_tolerance, ith.max_iterations, workers)
+    hubs, sweeps = solve_hubs(system, targets, leader_count, hub_tolerance, max_iterations, workers)
     links = Rows.largest_first(_links_between(system, hubs.nodes))
     model = push.Model(
         links=links,
@@ -86,9 +106,9 @@ def fit_ith(graph: Hypergraph, settings: Settings, workers: Workers) -> Ranker:
         hubs=hubs,
         targets=np.array([(kind.start, kind.stop) for kind in targets]),
         tolerance=tolerance,
-        max_rounds=ith.max_iterations,
+        max_rounds=max_iterations,
     )
-    return IthRanker(queries, model, owner_wants, photo_wants, scale, sweeps, SUGGESTIONS_PER_PART // int(kept.sum()))
+    return IthRanker(queries, model, owner_wants, photo_wants, scales, sweeps, SUGGESTIONS_PER_PART // int(kept.sum()))
 
 
 def _count_wanted(

@@ -1,8 +1,13 @@
+import numpy as np
 import pytest
 
 from pipeline.config import Settings
 from pipeline.errors import NotConvergedError, SettingsError
+from pipeline.hypergraph import qgso
+from pipeline.hypergraph.adjacency import Adjacency
 from pipeline.hypergraph.qgso import fit_qgso
+from pipeline.hypergraph.query import Queries
+from pipeline.hypergraph.typical import fit_typical
 from pipeline.parallel import Workers
 from tests.hypergraph.worlds import Oracle, agreement, assert_best, generate, graph_of, rank_all
 
@@ -45,3 +50,34 @@ def test_too_few_iterations_are_an_error():
     graph = graph_of(*generate(0, owners=10, tags=20, places=5))
     with pytest.raises(NotConvergedError, match=r"qgso\.max_iterations"):
         rank_all(fit_qgso(graph, Settings(qgso={"max_iterations": 2}), Workers()), graph)
+
+
+def test_with_a_querys_own_stiffness_the_approximation_is_its_optimum():
+    graph = graph_of(*generate(1, owners=10, tags=20, places=5))
+    oracle, adjacency = Oracle.of(graph), Adjacency.of(graph)
+    f = oracle.qgso(0.2, ALL_MOVE)
+    photo = np.flatnonzero(~oracle.is_placed)[-1]
+    moves = (f - oracle.queries)[:, photo]
+    with np.errstate(divide="ignore"):
+        stiffness = [0.2 * gamma**0.5 / np.linalg.norm(moves[oracle.kinds == kind]) for kind, gamma in ALL_MOVE.items()]
+    ranker = fit_typical(graph, adjacency, Queries.of(graph, adjacency), np.array(stiffness), Settings(), Workers())
+    found = ranker.rank(np.array([photo]))
+    for name, k in (("tags", 10), ("places", 3)):
+        best = -np.sort(-oracle.candidates(f)[name][photo])[:k]
+        np.testing.assert_allclose(getattr(found, name).scores, best, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_exact"),
+    [({}, False), ({"tolerance": 1e-4}, True), ({"gamma": {"place": 0.02, "tag": 0.05}}, True)],
+    ids=["by default", "exactness asked for", "trial failed"],
+)
+def test_a_large_hypergraph_is_approximated_only_where_that_agrees(settings, is_exact, monkeypatch):
+    graph, settings = graph_of(*generate(5, owners=150, tags=400, places=40)), Settings(qgso=settings)
+    exact = fit_qgso(graph, settings, Workers())
+    monkeypatch.setattr(qgso, "EXACT_WORK", 0)
+    ranker = fit_qgso(graph, settings, Workers())
+    assert isinstance(ranker, qgso.QgsoRanker) == is_exact
+    wanted, found = rank_all(exact, graph), rank_all(ranker, graph)
+    for name in ("tags", "places"):
+        assert len(wanted[name].merge(found[name], on=["photo_nums", "item_nums"])) > 0.9 * len(wanted[name]) > 0
