@@ -14,13 +14,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import pyarrow as pa
 
 from pipeline.config import Settings, load_settings
-from pipeline.errors import InputError, SettingsError, TagatlasError
-from pipeline.exports.tables import write_table
+from pipeline.errors import SettingsError, TagatlasError
+from pipeline.exports.filters import FilterOptions, Filters
 from pipeline.reports.photo import PhotoView, view_photo
 from pipeline.reports.status import Status, status_of
 from pipeline.stages import publish as publishing
@@ -28,6 +28,7 @@ from pipeline.stages.crawling.crawl import Crawled, crawl
 from pipeline.stages.crawling.plan import CrawlPlan, plan_crawl
 from pipeline.stages.crawling.rebuild import Rebuilt, rebuild
 from pipeline.stages.crawling.recheck import Rechecked, recheck
+from pipeline.stages.export import Sidecars, export_sidecars, export_table, withdraw_sidecars
 from pipeline.stages.ingest import Imported, ingest
 from pipeline.stages.ingest_images import ImportedImages, ingest_images
 from pipeline.stages.report import WrittenReport, write_report
@@ -125,18 +126,23 @@ class Collection:
         """Delete old runs and raw replies, and compact the catalog."""
         return prune(self._store.require(), self.settings)
 
-    def table(self, name: str, run_id: str | None = None, *, min_probability: float | None = None) -> pa.Table:
+    def table(self, name: str, run_id: str | None = None, **filters: Unpack[FilterOptions]) -> pa.Table:
         """`photos`, `tags`, `places` or another table of the data dictionary."""
-        return pa.concat_tables(table_parts(self._store.require(), name, run_id, min_probability))
+        return pa.concat_tables(table_parts(self._store.require(), name, run_id, _filters(filters)))
 
-    def export(
-        self, name: str, out: str | Path, run_id: str | None = None, *, min_probability: float | None = None
-    ) -> int:
-        """Write a table as CSV or Parquet, by `out`'s extension. Returns the number of rows."""
-        sources = {record.source for record in self._store.require().catalog.imports()}
-        if name != "photos" and str(Path(out).resolve()) in sources:
-            raise InputError(f"{out} is a file that you imported, and would be overwritten. Choose another name.")
-        return write_table(table_parts(self._store, name, run_id, min_probability), Path(out))
+    def export(self, name: str, out: str | Path, run_id: str | None = None, **filters: Unpack[FilterOptions]) -> int:
+        """Write a table in the format of `out`'s extension. Returns the number of rows."""
+        return export_table(self._store.require(), name, Path(out), run_id, _filters(filters))
+
+    def export_sidecars(
+        self, name: str, folder: str | Path, run_id: str | None = None, **filters: Unpack[FilterOptions]
+    ) -> Sidecars:
+        """Put the likely `tags` or `places` into XMP sidecars beside the images in `folder`."""
+        return export_sidecars(self._store.require(), name, Path(folder), run_id, _filters(filters), self._track)
+
+    def withdraw_sidecars(self, name: str, folder: str | Path) -> Sidecars:
+        """Take the `tags` or `places` that were exported out of every sidecar in `folder`. It needs no store."""
+        return withdraw_sidecars(name, Path(folder), self._track)
 
     def status(self, run_id: str | None = None) -> Status:
         """The catalog's size, the state of the crawl, the live run and the latest runs."""
@@ -214,6 +220,12 @@ def _day(day: date | str) -> date:
         return date.fromisoformat(day if isinstance(day, str) else f"{day:%Y-%m-%d}")
     except ValueError:
         raise SettingsError(f"{day!r} is not a day. Write it as 2026-03-25, or `yesterday`.") from None
+
+
+def _filters(options: FilterOptions) -> Filters:
+    first, last = (_day(day) if day else None for day in (options.get("first_day"), options.get("last_day")))
+    owners, by_taken = tuple(_ids(options.get("owners", ()))), options.get("by_taken", False)
+    return Filters(options.get("min_probability"), options.get("top"), owners, first, last, by_taken)
 
 
 def _ids(ids: Iterable[str] | str) -> list[str]:

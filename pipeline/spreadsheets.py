@@ -4,7 +4,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 # Apostrophes that are already there get one more, so that undoing it is never ambiguous.
-FORMULA_START = r"'*[=+\-@\t\r]"
+# East Asian spreadsheets also take the wide signs for the start of a formula.
+FORMULA_START = r"'*[=+\-@\t\r\n＝＋－＠]"
 
 
 def escape_formulas(text: pa.Array) -> pa.Array:

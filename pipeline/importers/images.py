@@ -1,18 +1,15 @@
 """Finds each photo's image in a folder, by its name."""
 
-import os
 import re
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from hashlib import sha256
 from pathlib import Path
 
-from PIL import Image
-
 from pipeline.errors import InputError
+from pipeline.xmp.shots import IMAGE_SUFFIXES, suffix_of, walk
 
 MAX_IMAGE_MB = 256
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".gif", ".tif", ".tiff", ".bmp", ".avif", ".heic", ".heif"}
 # As Flickr names a download, `id_secret_size`, and a file of an account export, `title_id_o`.
 FLICKR_NAME = re.compile(r"(\d+)_[0-9a-f]{6,10}(?:_\w{1,2})?|.*_(\d+)_o")
 
@@ -21,12 +18,7 @@ def image_files(folder: Path) -> list[Path]:
     """In the folder and those within it, hidden ones aside."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give --images the folder that holds the images.")
-    files = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        files += [
-            Path(parent, name) for name in names if Path(name).suffix.lower() in IMAGE_SUFFIXES and name[0] != "."
-        ]
+    files = (parent / name for parent, names in walk(folder) for name in names if suffix_of(name) in IMAGE_SUFFIXES)
     return sorted(path for path in files if path.is_file())
 
 
@@ -41,6 +33,19 @@ def read_image(path: Path, digest: str | None = None) -> bytes:
     if digest and sha256(content).hexdigest() != digest:
         raise InputError("The file has changed since it was imported. Import its folder again.")
     return content
+
+
+def file_row(path: Path, before: Mapping[str, str] | None) -> dict[str, str]:
+    """The `path`, `stamp` and `digest` of a file. It is read only if it differs from the catalog's row `before`."""
+    status = path.stat()
+    row = {"path": str(path), "stamp": f"{status.st_size}:{status.st_ctime_ns}"}
+    if before and (before["path"], (before["stamp"] or "").partition(" ")[0]) == (row["path"], row["stamp"]):
+        return row | {"digest": before["digest"]}
+    try:
+        return row | {"digest": sha256(read_image(path)).hexdigest()}
+    except InputError:
+        # A run records why it cannot be read. Without a stamp, the next import tries again.
+        return row | {"digest": sha256(bytes(path)).hexdigest(), "stamp": ""}
 
 
 def match_images(folder: Path, files: list[Path], photo_ids: Container[str]) -> dict[str, Path]:
@@ -62,8 +67,10 @@ def match_images(folder: Path, files: list[Path], photo_ids: Container[str]) -> 
 
 
 def _merit(path: Path) -> tuple[bool, int]:
+    from pipeline.vision.decoding import opened
+
     try:
-        Image.open(path).close()
-    except (OSError, ValueError, Image.DecompressionBombError):
+        with path.open("rb") as file, opened(file):
+            return True, path.stat().st_size
+    except (OSError, InputError):
         return False, path.stat().st_size
-    return True, path.stat().st_size

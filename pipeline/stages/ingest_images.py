@@ -1,16 +1,15 @@
 """Import of images: note where each photo's file is, and what it holds. The files stay where they are."""
 
-from collections.abc import Iterable
-from hashlib import sha256
 from pathlib import Path
 
-from pipeline.errors import InputError
-from pipeline.importers.images import image_files, match_images, read_image
+from pipeline.importers.images import file_row, image_files, match_images
+from pipeline.importers.photo_folder import FOLDER_ID
 from pipeline.stages.running.progress import Track
 from pipeline.stages.upkeep.sweeping import minding_takedowns
 from pipeline.store.records import Record
 from pipeline.store.schemas import IMAGES, PHOTOS
 from pipeline.store.store import Store
+from pipeline.store.takedowns import Erased
 
 UNUSED_NAMED = 5
 
@@ -34,16 +33,14 @@ def ingest_images(store: Store, folder: Path, track: Track) -> ImportedImages:
     known = {row["photo_id"]: row for row in store.catalog.read(IMAGES).to_pylist()}
     files = image_files(folder := folder.resolve())
     matched = match_images(folder, files, photo_ids)
-    gone = {key for key, row in known.items() if key not in matched and Path(row["path"] or "").is_relative_to(folder)}
-    staying = {key: row for key, row in known.items() if key not in gone}
+    unnamed = (key for key in known if key not in matched and not FOLDER_ID.fullmatch(key))
+    gone = {key for key in unnamed if Path(known[key]["path"] or "").is_relative_to(folder)}
     unused = sorted(set(files) - set(matched.values()))
     with minding_takedowns(store) as forgotten:
-        rows = list(_changed(track(iter(matched.items()), len(matched), "reading images"), known))
-        # No takedown could find the vectors of an image that no photo has any more.
-        kept = {row["digest"] for row in (staying | {row["photo_id"]: row for row in rows}).values()}
-        store.features.erase({row["digest"] for row in known.values()} - kept)
-        store.catalog.observe_images(rows, str(folder), forgotten)
-        store.catalog.drop_images(gone)
+        paths = track(iter(matched.items()), len(matched), "reading images")
+        found = ({"photo_id": key, **file_row(path, known.get(key))} for key, path in paths)
+        rows = [row for row in found if row != known.get(row["photo_id"])]
+        store_images(store, folder, known, rows, gone, forgotten)
     return ImportedImages(
         folder=str(folder),
         matched=len(matched),
@@ -51,17 +48,21 @@ def ingest_images(store: Store, folder: Path, track: Track) -> ImportedImages:
         gone=len(gone),
         unused_files=len(unused),
         some_unused=[str(path.relative_to(folder)) for path in unused[:UNUSED_NAMED]],
-        photos_without=len(photo_ids.difference(staying, matched)),
+        photos_without=len(photo_ids.difference(known.keys() - gone, matched)),
     )
 
 
-def _changed(matched: Iterable[tuple[str, Path]], known: dict[str, dict[str, str]]) -> Iterable[dict[str, str]]:
-    for photo_id, path in matched:
-        status = path.stat()
-        row = {"photo_id": photo_id, "path": str(path), "stamp": f"{status.st_size}:{status.st_ctime_ns}"}
-        if not row.items() <= known.get(photo_id, {}).items():
-            try:
-                yield row | {"digest": sha256(read_image(path)).hexdigest()}
-            except InputError:
-                # A run records why it cannot be read. Without a stamp, the next import tries again.
-                yield row | {"digest": sha256(photo_id.encode()).hexdigest(), "stamp": ""}
+def store_images(
+    store: Store,
+    folder: Path,
+    known: dict[str, dict[str, str]],
+    rows: list[dict[str, str]],
+    gone: set[str],
+    forgotten: Erased,
+) -> None:
+    """`known` are the catalog's images by photo, `rows` the new or changed ones, and `gone` photos that lose theirs."""
+    after = {key: row for key, row in known.items() if key not in gone} | {row["photo_id"]: row for row in rows}
+    # No takedown could find the vectors of an image that no photo has any more.
+    store.features.erase({row["digest"] for row in known.values()} - {row["digest"] for row in after.values()})
+    store.catalog.observe_images(rows, str(folder), forgotten)
+    store.catalog.drop_images(gone)

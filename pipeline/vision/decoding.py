@@ -6,15 +6,17 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from io import BytesIO
+from typing import BinaryIO
 
 import numpy as np
+import pillow_heif
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from pipeline.errors import InputError
 
 # Pillow knows others, and starts an outside program for some.
-FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "TIFF", "BMP", "AVIF")
-UNKNOWN = "The file is not a JPEG, PNG, GIF, WebP, TIFF, BMP or AVIF image. Replace or convert it."
+FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "TIFF", "BMP", "AVIF", "HEIF")
+UNKNOWN = "The file is not a JPEG, PNG, GIF, WebP, TIFF, BMP, AVIF or HEIC image. Replace or convert it."
 BROKEN = "The image is damaged or cut short. Replace it."
 OVERSIZED = "The image has more pixels than vision.max_megapixels allows. Shrink it."
 TURNS = {
@@ -28,22 +30,29 @@ TURNS = {
 }
 STDERR = 2
 
+pillow_heif.register_heif_opener(depth_images=False, aux_images=False, decode_threads=1)
 # It logs damage that it then raises.
 logging.getLogger("PIL.TiffImagePlugin").setLevel(logging.CRITICAL)
 
 
 def decoded(content: bytes, side: int, max_megapixels: float) -> Image.Image:
     """A large JPEG is decoded at a half, a quarter or an eighth, while both its sides stay at least `side`."""
+    with opened(BytesIO(content), max_megapixels) as image:
+        image.draft(None, (side, side))
+        with _no_stderr() if image.format == "TIFF" else nullcontext():
+            image.load()
+        return _upright(_rgb(image), image)
+
+
+@contextmanager
+def opened(file: BinaryIO, max_megapixels: float = 1e12) -> Iterator[Image.Image]:
+    """The image with only its header read. Whatever goes wrong within the block is an InputError."""
     # Pillow's only limit is this global. It also guards frames and tiles that outgrow the header's size.
     usual_limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, int(max_megapixels * 1e6)
     with warnings.catch_warnings(action="ignore"):
         warnings.simplefilter("error", Image.DecompressionBombWarning)
         try:
-            image = Image.open(BytesIO(content), formats=FORMATS)
-            image.draft(None, (side, side))
-            with _no_stderr() if image.format == "TIFF" else nullcontext():
-                image.load()
-            return _upright(_rgb(image), image)
+            yield Image.open(file, formats=FORMATS)
         except (Image.DecompressionBombWarning, Image.DecompressionBombError):
             raise InputError(OVERSIZED) from None
         except UnidentifiedImageError:

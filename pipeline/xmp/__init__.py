@@ -1,0 +1,1 @@
+"""What photos say of themselves, in their files and in XMP sidecars, and which of it tagatlas wrote."""
