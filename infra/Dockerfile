@@ -11,6 +11,7 @@ ARG EXTRAS
 COPY pyproject.toml uv.lock README.md ./
 RUN uv sync --locked --no-dev --extra airflow --extra postgres $EXTRAS --no-install-project
 COPY pipeline pipeline
+COPY dags dags
 RUN uv sync --locked --no-dev --extra airflow --extra postgres $EXTRAS --no-editable
 
 FROM base

@@ -117,7 +117,7 @@ services:
   airflow-init:
     <<: *airflow
     restart: "no"
-    command: [sh, -c, airflow db migrate && airflow pools import dags/pools.json]
+    command: [sh, -c, airflow db migrate && airflow pools import dags/tagatlas_pools.json]
     environment: *airflow-settings
     depends_on:
       postgres: {condition: service_healthy}

@@ -47,7 +47,7 @@ config:
     execution_api_timeout: 120
 
 migrateDatabaseJob:
-  args: [sh, -c, airflow db migrate && airflow pools import dags/pools.json]
+  args: [sh, -c, airflow db migrate && airflow pools import dags/tagatlas_pools.json]
 
 apiServer:
   args:

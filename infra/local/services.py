@@ -108,7 +108,7 @@ class Services:
         self._airflow("db", "migrate")
         self._start("api-server", "airflow", "api-server")
         self._start("dag-processor", "airflow", "dag-processor")
-        self._airflow("pools", "import", str(DAGS / "pools.json"))
+        self._airflow("pools", "import", str(DAGS / "tagatlas_pools.json"))
         self._wait_for("api-server", self._log_in)
         self._wait_for("dag-processor", self._has_every_dag)
 

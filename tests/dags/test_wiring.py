@@ -64,7 +64,7 @@ def test_a_crawl_has_one_task_a_step_and_those_that_call_flickr_use_the_pool(dag
 
 
 def test_background_work_can_neither_outrank_tonight_nor_fill_the_pool(dags):
-    slots = json.loads((DAGS / "pools.json").read_text())["flickr"]["slots"]
+    slots = json.loads((DAGS / "tagatlas_pools.json").read_text())["flickr"]["slots"]
     pooled = {name: task for tasks in dags.values() for name, task in tasks.items() if task.pool == "flickr"}
     tonight = [pooled.pop(name) for name in list(pooled) if name.startswith("latest.")]
     assert "recheck" in pooled

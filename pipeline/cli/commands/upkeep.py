@@ -1,5 +1,7 @@
 """Commands that look after a store."""
 
+import shlex
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -52,3 +54,17 @@ def prune(store: Store = None, as_json: Json = False) -> None:
     result = open_collection(store).prune()
     summary = f"Runs deleted: {len(result.deleted_runs):,}. Days of raw replies deleted: {result.expired_raw_days:,}."
     printing.json(result) if as_json else say(summary)
+
+
+@app.command()
+def dags(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", file_okay=False, help="The top of Airflow's DAGs folder.")],
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite tagatlas files that differ.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Write the DAG files for Airflow into a folder."""
+    from pipeline.stages.upkeep.dag_files import POOLS, write_dags
+
+    written = write_dags(folder, replace)
+    summary = f"The DAGs are in {folder}. Create their pool: airflow pools import {shlex.quote(str(folder / POOLS))}"
+    printing.json({"files": written}) if as_json else say(summary)
