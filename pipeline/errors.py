@@ -46,7 +46,12 @@ class FlickrRefusedError(FinalError):
 
 
 def cause_of(error: BaseException) -> str:
-    """What the store records of a failure."""
+    """What the user is told of a failure, and what the store records."""
     if isinstance(error, KeyboardInterrupt):
         return "It was interrupted."
+    if isinstance(error, MemoryError):
+        return "Memory ran out. Run again with fewer --workers, or on a machine with more."
+    if isinstance(error, OSError):
+        cause = f"Cannot use {error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+        return f"{cause.rstrip('.')}. Check the paths, their permissions and the free space."
     return str(error) if isinstance(error, TagatlasError) else repr(error)

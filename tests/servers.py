@@ -46,8 +46,12 @@ def s3():
     with python_process("-m", "moto.server", "-H", HOST, "-p", port):
         wait_until(lambda: is_listening(port))
         endpoint = f"http://{HOST}:{port}"
-        urllib.request.urlopen(urllib.request.Request(f"{endpoint}/{BUCKET}", method="PUT")).close()
+        make_bucket(endpoint)
         yield endpoint
+
+
+def make_bucket(endpoint):
+    urllib.request.urlopen(urllib.request.Request(f"{endpoint}/{BUCKET}", method="PUT")).close()
 
 
 @contextmanager

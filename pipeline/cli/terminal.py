@@ -28,6 +28,8 @@ def track(items: Iterator[Any], total: int, label: str) -> Iterator[Any]:
 def prepare_terminal() -> None:
     """Logs go to standard error, and a tag that the terminal's encoding lacks is no error."""
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
+    # Otherwise Dask and asyncio print pages about a fault that the command explains in a line.
+    logging.getLogger().handlers = [logging.NullHandler()]
     log = logging.getLogger("pipeline")
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)

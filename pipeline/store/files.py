@@ -1,6 +1,7 @@
 """Whole files under one root, in a folder or on S3. A reader never sees half of one."""
 
 import os
+import re
 import shutil
 import time
 from collections.abc import Iterator
@@ -94,7 +95,10 @@ class Files:
         try:
             return None if content is None else model.model_validate_json(content)
         except ValidationError as error:
-            raise DamagedError(f"{self.url(path)} is damaged. Restore it from a backup.") from error
+            # A run can be made again, unlike the store's other records.
+            run = re.match("runs/[^/]+", path)
+            cure = f"Delete {self.url(run[0])}, and make a new run" if run else "Restore it from a backup"
+            raise DamagedError(f"{self.url(path)} is damaged. {cure}.") from error
 
     def write_record(self, path: str, record: BaseModel) -> None:
         self.write(path, record.model_dump_json(indent=1).encode())

@@ -36,6 +36,8 @@ DEFAULTS = {
     "layer_norm_eps": 1e-6,
     "image_size": 224,
 }
+Versions = tuple[tuple[Path, int, int], ...]
+"""Files, each with its time and size."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def checkpoint(backbone: str) -> Checkpoint:
 
     folder = named_folder(backbone) or _downloaded(HUB_NAMES.get(backbone, backbone))
     try:
-        return _read(folder, tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in _files(folder)))
+        return _read(folder, _versions(folder))
     except (OSError, ValueError, TypeError, AttributeError, SafetensorError):
         raise SettingsError(
             f"The backbone {backbone!r} is not a ResNet, DINOv2 or SigLIP model with an intact config.json "
@@ -84,12 +86,22 @@ def checkpoint(backbone: str) -> Checkpoint:
         ) from None
 
 
-def _files(folder: Path) -> list[Path]:
-    return sorted({path for pattern in PATTERNS for path in folder.glob(pattern)})
+def _versions(folder: Path) -> Versions:
+    paths = sorted({path for pattern in PATTERNS for path in folder.glob(pattern) if path.exists()})
+    return tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in paths)
 
 
 @cache
-def _read(folder: Path, versions: tuple[tuple[Path, int, int], ...]) -> Checkpoint:
+def _digest(versions: Versions) -> str:
+    digest = hashlib.sha256()
+    for path, *_ in versions:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+@cache
+def _read(folder: Path, versions: Versions) -> Checkpoint:
     from safetensors import safe_open
 
     config = json.loads((folder / "config.json").read_bytes())
@@ -99,11 +111,7 @@ def _read(folder: Path, versions: tuple[tuple[Path, int, int], ...]) -> Checkpoi
     colours = SIGLIP_COLOURS if kind == "siglip" else IMAGENET_COLOURS
     if (preprocessing := folder / "preprocessor_config.json").exists():
         colours = {name: json.loads(preprocessing.read_bytes()).get(name, usual) for name, usual in colours.items()}
-    digest = hashlib.sha256()
-    for path, *_ in versions:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return Checkpoint(folder, kind, digest.hexdigest(), DEFAULTS | config.get("vision_config", config) | colours)
+    return Checkpoint(folder, kind, _digest(versions), DEFAULTS | config.get("vision_config", config) | colours)
 
 
 @cache
@@ -111,19 +119,24 @@ def _downloaded(name: str) -> Path:
     """The hub is asked only until a download is complete, so later runs work offline and keep the same weights."""
     from huggingface_hub import snapshot_download
 
+    is_damaged = False
+
+    def is_intact(note: bytes) -> bool:
+        nonlocal is_damaged
+        folder, digest = json.loads(note)
+        is_damaged = _digest(_versions(Path(folder))) != digest
+        return not is_damaged
+
     def download() -> bytes:
-        return os.fsencode(snapshot_download(name, allow_patterns=list(PATTERNS)))
+        # The hub's library trusts whatever is in its own cache.
+        folder = snapshot_download(name, allow_patterns=list(PATTERNS), force_download=is_damaged)
+        return json.dumps([folder, _digest(_versions(Path(folder)))]).encode()
 
     try:
-        note = made_once(f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.path", download, _is_complete)
+        note = made_once(f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.download", download, is_intact)
     except Exception as error:
         raise InputError(
             f"The backbone {name!r} is not a folder, and could not be fetched from the model hub "
-            f"({type(error).__name__}). Check vision.backbone and the network."
+            f"({type(error).__name__}). Check vision.backbone, the network and the free space."
         ) from None
-    return Path(os.fsdecode(note))
-
-
-def _is_complete(note: bytes) -> bool:
-    folder = Path(os.fsdecode(note))
-    return (folder / "config.json").exists() and any(path.exists() for path in folder.glob(WEIGHTS))
+    return Path(json.loads(note)[0])

@@ -7,25 +7,23 @@ from pathlib import Path
 
 import pytest
 
+from tests.forking import output, tagatlas
 from tests.samples import photo, write_rows
 
 COMMAND = Path(sys.executable).with_name("tagatlas")
 
 
-def tagatlas(*arguments, **options):
+def installed(*arguments, **options):
+    """The program itself, from a cold start."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
     return subprocess.run([COMMAND, *map(str, arguments)], text=True, timeout=300, **options)
 
 
-def output(*arguments):
-    result = tagatlas(*arguments)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
-
-
 def test_the_demo_shows_suggestions_and_leaves_the_users_store_alone(monkeypatch):
     monkeypatch.setenv("TAGATLAS_STORE__URL", "mine")
-    printed = output("demo")
+    demo = installed("demo")
+    assert demo.returncode == 0, demo.stderr
+    printed = demo.stdout
     assert printed.count("suggested tags:") == 3
     assert Path(printed.splitlines()[-1].removeprefix("Report: ")).is_file()
     assert not Path("mine").exists()
@@ -44,7 +42,7 @@ def test_from_files_to_exports(world_files, scheduler, published):
     assert "select of run night is done" in output("stage", "select", "--run", "night")
     assert "A rollback holds" in output("rollback", "--run", run["run_id"], "--reason", "a trial")
     assert "a trial" in output("status")
-    assert tagatlas("run", "--method", "ith", "--scheduler", scheduler).returncode == 3
+    assert tagatlas("run", "--method", "ith", "--scheduler", scheduler).status == 3
     output("rollback", "--release")
     assert run["run_id"] not in output("publish")
     assert "Photos erased: 2." in output("forget", "--photo", "1000001", "--photo", "1000002")
@@ -73,8 +71,8 @@ def test_from_files_to_exports(world_files, scheduler, published):
 )
 def test_a_mistake_gets_one_line(arguments, cause, published, tmp_path):
     result = tagatlas(*(published.settings.store.url if word == "LIVE" else word for word in arguments.split()))
-    [line] = result.stderr.splitlines()
-    assert result.returncode != 0
+    [line] = result.err.splitlines()
+    assert result.status != 0
     assert cause in line
     assert list(tmp_path.iterdir()) == []
 
@@ -83,7 +81,7 @@ def test_a_title_cannot_steer_the_terminal_and_progress_goes_to_standard_error(m
     monkeypatch.setenv("TERM", "xterm")
     path = write_rows("a.jsonl", [photo(1, title="[bold]\x1b[2Jtitle")])
     screen, terminal = pty.openpty()
-    assert json.loads(tagatlas("import", path, "--json", stderr=terminal).stdout)["imports"][0]["counts"]["kept"] == 1
+    assert json.loads(installed("import", path, "--json", stderr=terminal).stdout)["imports"][0]["counts"]["kept"] == 1
     os.close(terminal)
     assert b"reading files" in os.read(screen, 4096)
     os.close(screen)
@@ -91,6 +89,6 @@ def test_a_title_cannot_steer_the_terminal_and_progress_goes_to_standard_error(m
 
 
 def test_help_imports_nothing_heavy():
-    imported = tagatlas("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    imported = installed("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "typer" in imported
     assert not any(name in imported for name in ("numpy", "pyarrow", "dask", "great_expectations"))

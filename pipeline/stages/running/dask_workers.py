@@ -1,11 +1,12 @@
 """Workers on a Dask cluster: a local one that starts when first needed, or one that already runs."""
 
+import asyncio
 import operator
 import pickle
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from concurrent.futures import CancelledError, wait
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from itertools import islice
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 from uuid import uuid4
 
 from pipeline.config import ComputeSettings
-from pipeline.errors import ClusterError
+from pipeline.errors import ClusterError, TagatlasError
 from pipeline.parallel import Result, Workers
 from pipeline.stages.running.planning import code_version
 from pipeline.stages.running.progress import Track
@@ -31,6 +32,7 @@ PARTS_IN_FLIGHT_PER_THREAD = 8
 MOST_BYTES_IN_A_TASK = 8_000_000
 CONNECT_SECONDS = 10
 NO_WORKER_SECONDS = 120
+WATCH_SECONDS = 1
 
 
 class DaskWorkers(Workers):
@@ -65,7 +67,7 @@ class DaskWorkers(Workers):
 
     def _send(self, shared: object) -> "Future":
         if (future := self._kept.get(id(shared))) is None:
-            [future] = self._client.scatter([shared], broadcast=True, hash=False)
+            future = self._scatter(shared, broadcast=True)
             if id(shared) in self._kept:
                 self._kept[id(shared)] = future
         return future
@@ -73,19 +75,19 @@ class DaskWorkers(Workers):
     def _results(
         self, function: Callable[..., Result], parts: Sequence[Any], shared: Sequence[Any], label: str
     ) -> Iterator[Result]:
-        from distributed import KilledWorker
-        from distributed.comm import CommClosedError
-
+        client, awaited = self._client, None
         try:
             sent = [self._send(each) for each in shared]
             futures = (self._submit(function, part, sent, (label, uuid4().hex)) for part in parts)
             in_flight = deque(islice(futures, PARTS_IN_FLIGHT_PER_THREAD * self._threads))
             while in_flight:
-                result = self._result(in_flight.popleft())
+                result = self._outcome(client.gather(awaited := in_flight.popleft(), asynchronous=True))
                 in_flight.extend(islice(futures, 1))
                 yield result
-        except (KilledWorker, CancelledError, CommClosedError) as error:
-            raise ClusterError(f"The Dask cluster lost the work on {label}. Check its memory and run again.") from error
+        except Exception as error:
+            if fault := _cluster_fault(error, client, awaited, label):
+                raise fault from error
+            raise
 
     def _submit(self, function: Callable[..., Any], part: Any, sent: list["Future"], key: tuple[str, str]) -> "Future":
         # A part hides in a partial, or Dask would search it for task keys.
@@ -93,18 +95,19 @@ class DaskWorkers(Workers):
         size = len(pickle.dumps(part, 5, buffer_callback=arrays.append)) + sum(memoryview(a).nbytes for a in arrays)
         if size <= MOST_BYTES_IN_A_TASK:
             return self._client.submit(work, *sent, key=key)
-        return self._client.submit(operator.call, self._client.scatter([work], hash=False)[0], *sent, key=key)
+        return self._client.submit(operator.call, self._scatter(work, broadcast=False), *sent, key=key)
 
-    def _result(self, future: "Future") -> Any:
-        while not future.done():
-            try:
-                future.exception(timeout=1)  # Waits, without raising what the task raised.
-            except TimeoutError:
-                self._await_workers(self._client, 1)
-        return future.result()
+    def _scatter(self, data: object, broadcast: bool) -> "Future":
+        return self._outcome(self._client.scatter([data], broadcast=broadcast, hash=False, asynchronous=True))[0]
+
+    def _outcome(self, request: Coroutine[Any, Any, Result]) -> Result:
+        """Watches the cluster meanwhile. Dask waits for ever if the last worker dies as its result is fetched."""
+        outcome = asyncio.run_coroutine_threadsafe(request, self._client.loop.asyncio_loop)
+        while not wait([outcome], timeout=WATCH_SECONDS).done:
+            self._await_workers(self._client, 1)
+        return outcome.result()
 
     def _await_workers(self, client: "Client", count: int) -> None:
-        """Dask itself would wait for ever."""
         deadline = time.monotonic() + NO_WORKER_SECONDS
         while len(client.nthreads()) < count:
             if self._local and self._local.living() < count:
@@ -139,6 +142,20 @@ class DaskWorkers(Workers):
         if not self._local:
             _check_code(client)
         return client
+
+
+def _cluster_fault(error: Exception, client: "Client", awaited: "Future | None", label: str) -> ClusterError | None:
+    """None if the error is the work's own. Without its scheduler, a client raises errors of many kinds."""
+    from distributed import KilledWorker
+
+    is_raised_by_task = awaited is not None and awaited.status == "error" and not isinstance(error, KilledWorker)
+    if is_raised_by_task or isinstance(error, TagatlasError):
+        return None
+    if client.status == "running" and not isinstance(error, KilledWorker | CancelledError | OSError):
+        return None
+    return ClusterError(
+        f"The Dask cluster lost a worker or its scheduler ({label.lower()}). Check its memory, and run again."
+    )
 
 
 def _check_code(client: "Client") -> None:

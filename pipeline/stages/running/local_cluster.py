@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory
+from threading import Thread
 
 import dask
 import distributed
@@ -46,8 +47,7 @@ def local_cluster(workers: int) -> Iterator[LocalCluster]:
         cleanup.callback(scheduler.close)
         cluster = LocalCluster(scheduler.scheduler_address, [])
         for _ in range(workers):
-            cluster.processes.append(process := _start_worker(cluster.address, scratch))
-            cleanup.callback(process.wait)
+            cluster.processes.append(process := cleanup.enter_context(_start_worker(cluster.address, scratch)))
             cleanup.callback(process.kill)
         yield cluster
 
@@ -56,8 +56,20 @@ def _start_worker(address: str, scratch: str) -> subprocess.Popen[bytes]:
     # -P keeps the working folder off the path, where a user's own `pipeline` could hide ours.
     command = [sys.executable, "-P", "-m", "distributed.cli.dask_worker", address, "--death-timeout=30"]
     command += ["--no-nanny", "--nthreads=1", "--memory-limit=0", f"--local-directory={scratch}"]
-    command += [f"--host={LOOPBACK}", "--no-dashboard", f"--dashboard-address={LOOPBACK}:0"]
+    command += [f"--host={LOOPBACK}", "--no-dashboard", f"--dashboard-address={LOOPBACK}:0", f"--preload={__name__}"]
     quiet = dask.config.merge(dask.config.config, {"logging": {"distributed": "critical"}})
     environment = os.environ | ONE_THREAD | {"DASK_INTERNAL_INHERIT_CONFIG": dask.config.serialize(quiet)}
     # In a session of its own, so that Ctrl-C reaches only this process, which then stops it.
-    return subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, start_new_session=True)
+    return subprocess.Popen(
+        command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True
+    )
+
+
+def dask_setup(_: object) -> None:
+    """Dask calls this in each worker. If the caller is killed, its pipe closes, and the worker ends mid-task."""
+
+    def end_with_caller() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os._exit(0)
+
+    Thread(target=end_with_caller, daemon=True).start()

@@ -49,6 +49,20 @@ def test_dead_workers_are_an_error_and_not_a_hang():
         list(workers.map(lambda _: os._exit(1), [0], label="work"))
 
 
+def test_the_work_of_a_dead_worker_goes_to_one_that_lives_and_its_own_errors_come_back(tmp_path):
+    def work(part, model, flag=tmp_path / "died"):
+        if part == 5 and not flag.exists():
+            flag.touch()
+            os._exit(1)
+        return part * model
+
+    with workers_on(workers=2) as workers:
+        assert list(workers.map(work, range(20), 3, label="work")) == list(range(0, 60, 3))
+        assert (tmp_path / "died").exists()
+        with pytest.raises(FileNotFoundError):
+            list(workers.map(os.stat, [tmp_path / "absent"], label="work"))
+
+
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
     monkeypatch.setattr(dask_workers, "CONNECT_SECONDS", 1)
     address = f"tcp://127.0.0.1:{servers.free_port()}"
