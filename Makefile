@@ -5,7 +5,7 @@ PORT ?= 8080
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: demo airflow test lint install vision-by-pip
+.PHONY: demo airflow test lint docs install vision-by-pip
 
 demo: install
 	$(BIN)/tagatlas demo
@@ -14,8 +14,13 @@ airflow: override EXTRAS += airflow
 airflow: install
 	$(BIN)/python -m infra.local --port $(PORT)
 
+# Two processes fill two cores, so more threads in each would only spin. Folders run in the order of their
+# names, which starts the long tests of the DAGs early.
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+docs: install
+	$(BIN)/python -m tests.references
 
 lint: install
 	$(BIN)/ruff check
