@@ -36,7 +36,7 @@ def read_body(method: str, content: bytes) -> dict[str, Any]:
     """What `method` returns, or a failure with a whole number as `code`. Else `UnreadableReplyError`."""
     try:
         text = content.decode("utf-8-sig").strip()
-        body = _from_xml(text) if text.startswith("<") else json.loads(text)
+        body = from_xml(text) if text.startswith("<") else json.loads(text)
         # JSON can spell half of a surrogate pair, which no UTF-8 file can hold.
         body = json.loads(json.dumps(body, ensure_ascii=False).encode(errors="replace"))
         if body.get("stat") == "fail":
@@ -85,13 +85,16 @@ def _answers(method: str, body: dict[str, Any]) -> bool:
     return not method.endswith(".getInfo") or "id" in answer or "nsid" in answer
 
 
-def _from_xml(text: str) -> dict[str, Any]:
+def from_xml(text: str) -> dict[str, Any]:
+    """Raises ValueError, ParseError or RecursionError if the text is no reply."""
     # Flickr declares no document type, and without one there are no entities to expand.
     if "<!DOCTYPE" in text or (root := ElementTree.fromstring(text)).tag != "rsp":
         raise ValueError
     body = _from_element(root)
     if body.get("stat") == "fail":
-        return {"stat": "fail", "code": body["err"]["code"], "message": body["err"].get("msg", "")}
+        error = root.find("err")
+        details = {} if error is None else error.attrib
+        return {"stat": "fail", "code": details.get("code"), "message": details.get("msg", "")}
     return body
 
 
@@ -99,7 +102,7 @@ def _from_element(element: ElementTree.Element) -> dict[str, Any]:
     """Attributes become keys, text `_content`, and the `<tag>`s of `<tags>` a list."""
     shape: dict[str, Any] = dict(element.attrib)
     for child in element:
-        if element.tag == f"{child.tag}s":
+        if element.tag in (f"{child.tag}s", f"{child.tag}set"):
             shape.setdefault(child.tag, []).append(_from_element(child))
         else:
             shape[child.tag] = _from_element(child)

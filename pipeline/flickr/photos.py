@@ -18,9 +18,9 @@ from pipeline.store.schemas import PHOTOS, UTC_TIME
 
 PhotoRecord = dict[str, Any]
 
-COLUMNS = PHOTOS.schema.append(pa.field("updated_at", UTC_TIME))
+COLUMNS = PHOTOS.all_columns.append(pa.field("updated_at", UTC_TIME))
 READ_TYPES: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(("photo_id", "owner_id", "title", "license"), (str,)),
+    **dict.fromkeys(("photo_id", "owner_id", "owner_name", "title", "license"), (str,)),
     **dict.fromkeys(("latitude", "longitude"), (float, int)),
     **dict.fromkeys(("uploaded_at", "taken_at", "updated_at"), (datetime,)),
     "tags": (list,),
@@ -43,7 +43,7 @@ def photo_records(reply: Reply) -> list[PhotoRecord]:
     if reply.body.get("stat") == "fail":
         return []
     if reply.method.endswith("photos.getInfo"):
-        rows = [_as_search_row(photo) for photo in listed(reply.body.get("photo"))]
+        rows = [as_search_row(photo) for photo in listed(reply.body.get("photo"))]
     else:
         rows = listed(at(reply.body, "photos", "photo"))
     return [_record(row if isinstance(row, dict) else {"id": [row]}, reply.fetched_at) for row in rows]
@@ -79,16 +79,21 @@ def whole_number(value: object) -> int | None:
     return int(str(value)) if WHOLE_NUMBER.fullmatch(str(value)) else None
 
 
-def _as_search_row(photo: Any) -> dict[str, Any]:
+def as_search_row(photo: Any, spelling: str = "_content") -> dict[str, Any]:
+    """The photo of a `photos.getInfo` reply under a search's keys. The `spelling` `raw` gives its tags as typed."""
     tags = at(photo, "tags")
     # An empty tag, read from XML, has no content. No `location` is how this method says that there is no position.
-    words = [tag.get("_content", "") if isinstance(tag, dict) else tag for tag in listed(at(tags, "tag"))]
+    words = [
+        tag.get(spelling, tag.get("_content", "")) if isinstance(tag, dict) else tag for tag in listed(at(tags, "tag"))
+    ]
     location = at(photo, "location") or {"latitude": 0, "longitude": 0}
     return {
         **{key: at(photo, key) for key in ("id", "title", "views", "license")},
         **{key: at(location, key) for key in ("latitude", "longitude", "accuracy")},
         "geo_is_public": at(photo, "geoperms", "ispublic"),
+        "ispublic": at(photo, "visibility", "ispublic"),
         "owner": at(photo, "owner", "nsid"),
+        "ownername": at(photo, "owner", "username"),
         "tags": words if isinstance(tags, dict) else tags,
         "dateupload": at(photo, "dates", "posted") or at(photo, "dateuploaded"),
         "datetaken": at(photo, "dates", "taken"),
@@ -160,6 +165,7 @@ def _clock_time(value: Any) -> datetime | None:
 FIELDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "id": ("photo_id", _text),
     "owner": ("owner_id", _text),
+    "ownername": ("owner_name", _text),
     "title": ("title", _text),
     "tags": ("tags", _tags),
     "dateupload": ("uploaded_at", _upload_time),

@@ -1,42 +1,143 @@
-"""Reads a file by its extension. A new format is one reader and one entry in READERS."""
+"""Finds the tables in what the user names: a file, a workbook, a zip archive or a folder."""
 
-from collections.abc import Callable
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from glob import escape
 from pathlib import Path
 
 import pyarrow as pa
 
 from pipeline.config import FileSettings
 from pipeline.errors import InputError
+from pipeline.importers.account_export import PHOTO_FILE, PROFILE_FILE, is_export_file, read_account_export
 from pipeline.importers.delimited import read_delimited
-from pipeline.importers.json_lines import read_json_lines
-from pipeline.importers.parquet import read_parquet
+from pipeline.importers.json_files import read_json
+from pipeline.importers.parquet import column_names, read_parquet
+from pipeline.importers.sources import Source, file_source, folder_sources, joint_digest, zip_sources
+from pipeline.importers.workbooks import read_sheet, sheet_names
 from pipeline.quality.parsed import Origin, Parsed
+from pipeline.xmp.shots import IMAGE_SUFFIXES, RAW_SUFFIXES
 
-Reader = Callable[[Path, FileSettings], tuple[pa.Table, Origin]]
+PARQUET = (".parquet", ".pq")
+DELIMITED = (".csv", ".tsv", ".tab", ".txt", "")  # The files of YFCC100M have no extension.
+JSON = (".json", ".jsonl", ".ndjson", ".xml")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+# Beside images, these are notes and sidecars.
+VAGUE = (".txt", ".xml", "")
+EXPORT_ARCHIVE = re.compile(r"(.*_part)\d+")
+STARTS_A_REPLY = re.compile(rb'(?s).{0,60}?(<rsp |\{\s*"(photos|photoset|photo)"\s*:\s*\{|\{\s*"stat"\s*:)')
 
-READERS: dict[str, Reader] = {
-    ".parquet": read_parquet,
-    ".csv": read_delimited,
-    ".tsv": read_delimited,
-    ".jsonl": read_json_lines,
-    ".ndjson": read_json_lines,
-    ".json": read_json_lines,
-}
+
+@dataclass(frozen=True)
+class Part:
+    """One table, and so one import."""
+
+    name: str
+    digest: str
+    read_cells: Callable[[FileSettings], tuple[pa.Table, Origin]]
+
+    def read(self, settings: FileSettings) -> Parsed:
+        """Raises InputError if the table as a whole cannot be read. Bad rows are left for `validate`."""
+        table, origin = self.read_cells(settings)
+        return Parsed.from_table(table, settings, origin)
+
+
+@dataclass(frozen=True)
+class Contents:
+    parts: list[Part]
+    images: list[Source]
+
+
+@contextmanager
+def contents_of(path: Path) -> Iterator[Contents]:
+    """The parts can be read while this is open."""
+    with ExitStack() as stack:
+        if path.is_dir():
+            yield _contents(str(path), folder_sources(path), stack)
+        elif (source := file_source(path)).suffix == ".zip":
+            yield _contents(str(path), [*zip_sources(source, stack), *_profile_beside(path, stack)], stack)
+        elif is_export_file(source) and source.within.name != PROFILE_FILE:
+            yield _contents(str(path), [source], stack)
+        elif parts := _file_parts(source):
+            yield Contents(parts, [])
+        else:
+            kinds = ", ".join(filter(None, (*PARQUET, *DELIMITED, *JSON, *WORKBOOKS, ".zip")))
+            raise InputError(f"{path} has an extension that cannot be imported. Name a folder, or one of {kinds}.")
 
 
 def read_file(path: Path, settings: FileSettings) -> Parsed:
-    """Raises InputError if the file as a whole cannot be read. Bad rows are left for `validate`."""
-    kinds = ", ".join(READERS)
-    try:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name the files in it ({kinds}).")
-        size = path.stat().st_size
-        reader = READERS.get(path.suffix.lower())
-        if reader is None:
-            raise InputError(f"{path} has an extension that cannot be imported. Save it as one of {kinds}.")
-        if size == 0:
-            raise InputError(f"{path} is empty. Save or copy it again.")
-        table, origin = reader(path, settings)
-    except OSError as error:
-        raise InputError(f"{path} cannot be opened: {error.strerror}. Check the path and its permissions.") from error
-    return Parsed.from_table(table, settings, origin)
+    with contents_of(path) as contents:
+        if len(contents.parts) != 1:
+            raise InputError(f"{path} holds {len(contents.parts)} tables. Name a file with one.")
+        return contents.parts[0].read(settings)
+
+
+def _contents(name: str, sources: list[Source], stack: ExitStack) -> Contents:
+    images = [source for source in sources if source.suffix in IMAGE_SUFFIXES | RAW_SUFFIXES]
+    archives = [source for source in sources if source.suffix == ".zip" and not source.is_compressed]
+    if images:  # A folder of photos may hold any archive.
+        archives = [archive for archive in archives if EXPORT_ARCHIVE.fullmatch(archive.within.stem)]
+    unpacked = [member for archive in archives for member in zip_sources(archive, stack)]
+    export = [source for source in (*sources, *unpacked) if is_export_file(source)]
+    if any(PHOTO_FILE.fullmatch(source.within.name) for source in export):
+        return Contents([Part(name, joint_digest(export), partial(read_account_export, name, export))], images)
+    if images:
+        sources = [source for source in sources if len(source.within.parts) == 1 and source.suffix not in VAGUE]
+    else:
+        sources = [*sources, *unpacked]
+    return Contents(list(_table_parts(name, sources)), images)
+
+
+def _table_parts(name: str, sources: list[Source]) -> Iterator[Part]:
+    """The pieces of a Parquet table are one part, and so are the pages of saved replies."""
+    pieces, replies = defaultdict(list), []
+    for source in sources:
+        if source.suffix in PARQUET:
+            pieces[column_names(source)].append(source)
+        elif source.suffix in JSON and _is_reply(source):
+            replies.append(source)
+        elif source.suffix or source.within.name.lower().startswith(("yfcc", "part-")):
+            yield from _file_parts(source)
+    for group, read in [*((group, read_parquet) for group in pieces.values()), (replies, read_json)]:
+        if len(group) == 1 and "=" not in str(group[0].within):
+            yield from _file_parts(group[0])
+        elif group:
+            shown = f"{name} ({len(group):,} files from {group[0].within})"
+            yield Part(shown, joint_digest(group), partial(read, shown, group))
+
+
+def _file_parts(source: Source) -> list[Part]:
+    name, suffix = source.name, source.suffix
+    if suffix in WORKBOOKS:
+        digest, sheets = source.digest(), sheet_names(source)
+        shown = {sheet: f"{name} (sheet {sheet})" if sheets[1:] else name for sheet in sheets}
+        return [
+            Part(
+                each, hashlib.sha256(f"{digest}{sheet}".encode()).hexdigest(), partial(read_sheet, each, source, sheet)
+            )
+            for sheet, each in shown.items()
+        ]
+    if suffix in DELIMITED:
+        return [Part(name, source.digest(), partial(read_delimited, source))]
+    if suffix in (*PARQUET, *JSON):
+        return [Part(name, source.digest(), partial(read_parquet if suffix in PARQUET else read_json, name, [source]))]
+    return []
+
+
+def _is_reply(source: Source) -> bool:
+    with source.open() as stream:
+        return bool(STARTS_A_REPLY.match(stream.read(200)))
+
+
+def _profile_beside(path: Path, stack: ExitStack) -> list[Source]:
+    """A large account export comes as `NAME_part1.zip`, `NAME_part2.zip`, ..., and only one names the owner."""
+    if not (numbered := EXPORT_ARCHIVE.fullmatch(path.stem)):
+        return []
+    others = [other for other in sorted(path.parent.glob(f"{escape(numbered[1])}*.zip")) if other != path]
+    members = (member for other in others for member in zip_sources(file_source(other), stack))
+    return [member for member in members if member.within.name == PROFILE_FILE]

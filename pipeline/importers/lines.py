@@ -1,36 +1,55 @@
-"""The lines of a text file."""
+"""The text of a file, line by line or whole."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
+from io import TextIOWrapper
 
 from pipeline.errors import InputError
+from pipeline.importers.sources import Source
+from pipeline.quality.columns import NoDatasetError
 
 MAX_LINE_LENGTH = 1_000_000
-ROWS_A_BATCH = 2_000  # Rows are Python objects only until their batch becomes Arrow.
+MAX_DOCUMENT_LENGTH = 200_000_000
 
 
-def read_lines(path: Path, encoding: str) -> list[str]:
-    """Every line, with its ending as it was."""
-    name = encoding.removesuffix("-sig")
-    wrong_encoding = (
-        f"{path} is not {name} text. Save it as UTF-8, or set files.encoding to its own, such as cp1252 or utf-16."
+@contextmanager
+def open_text(source: Source, encoding: str) -> Iterator[TextIOWrapper]:
+    """Line endings stay as they were."""
+    wrong_encoding = InputError(
+        f"{source.name} is not {encoding.removesuffix('-sig')} text. "
+        "Save it as UTF-8, or set files.encoding to its own, such as cp1252 or utf-16."
     )
-    lines = []
-    try:
-        with path.open(encoding=encoding, newline="") as file:
-            for line in iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""):
-                lines.append(line)
-                if len(line) > MAX_LINE_LENGTH:
-                    raise InputError(
-                        f"{path}, line {len(lines)}: over the limit of {MAX_LINE_LENGTH:,} characters. "
-                        "Put each row on a line of its own."
-                    )
-    except UnicodeError as error:
-        raise InputError(wrong_encoding) from error
-    except LookupError as error:
-        raise InputError(f"{path} cannot be read as {encoding!r}. Set files.encoding to a text encoding.") from error
-    if not any(map(str.strip, lines)):
-        raise InputError(f"{path} is empty. Save or copy it again.")
-    if "\0" in lines[0][:4]:
-        raise InputError(wrong_encoding)
-    return lines
+    with source.open() as stream:
+        try:
+            text = TextIOWrapper(stream, encoding, newline="")  # type: ignore[type-var]
+        except LookupError as error:
+            raise InputError(
+                f"{source.name} cannot be read as {encoding!r}. Set files.encoding to a text encoding."
+            ) from error
+        try:
+            start = text.read(MAX_LINE_LENGTH)
+            if not start.strip() and len(start) < MAX_LINE_LENGTH:
+                raise NoDatasetError(f"{source.name} is empty. Save or copy it again.")
+            if "\0" in start[:4]:
+                raise wrong_encoding
+            text.seek(0)
+            yield text
+        except UnicodeError as error:
+            raise wrong_encoding from error
+
+
+def read_lines(text: TextIOWrapper, name: str) -> Iterator[str]:
+    for number, line in enumerate(iter(partial(text.readline, MAX_LINE_LENGTH + 1), ""), 1):
+        if len(line) > MAX_LINE_LENGTH:
+            raise InputError(
+                f"{name}, line {number}: over the limit of {MAX_LINE_LENGTH:,} characters. "
+                "Put each row on a line of its own."
+            )
+        yield line
+
+
+def read_document(text: TextIOWrapper, name: str) -> str:
+    if len(document := text.read(MAX_DOCUMENT_LENGTH + 1)) > MAX_DOCUMENT_LENGTH:
+        raise InputError(f"{name} is one document of over {MAX_DOCUMENT_LENGTH:,} characters. Save it as JSON Lines.")
+    return document

@@ -2,34 +2,53 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
-from pipeline.errors import InputError
+from pipeline.config import FileSettings
+from pipeline.errors import InputError, SettingsError
 from pipeline.store.schemas import DATASETS, PHOTOS, SIMILARITIES, Dataset
 
 # Where a table has several names for a column, the earliest here is read.
 ALIASES = {
-    "photo_id": ("flickr_id", "id"),
-    "owner_id": ("owner_nsid", "user_id", "user_nsid", "nsid", "owner"),
+    "photo_id": ("flickr_id", "flickr_photo_id", "photo_video_identifier", "id", "image_id", "img_id"),
+    "owner_id": ("owner_nsid", "user_id", "user_nsid", "nsid", "owner", "uid", "author_id", "photographer_id", "user"),
+    "owner_name": ("user_name", "user_nickname", "unickname", "nickname", "photographer", "author"),
     "title": ("photo_title",),
-    "tags": ("user_tags", "keywords"),
-    "latitude": ("lat",),
-    "longitude": ("lon", "lng", "long"),
-    "uploaded_at": ("date_upload", "date_uploaded", "upload_date", "date_posted"),
-    "taken_at": ("date_taken", "taken_date"),
+    "tags": ("user_tags", "photo_tags", "tag_list", "keywords"),
+    "latitude": ("lat", "gps_latitude", "geo_latitude", "location_latitude", "decimal_latitude"),
+    "longitude": ("lon", "lng", "long", "gps_longitude", "geo_longitude", "location_longitude", "decimal_longitude"),
+    "uploaded_at": (
+        "date_upload",
+        "date_uploaded",
+        "upload_date",
+        "date_posted",
+        "date_imported",
+        "uploaded",
+        "posted",
+    ),
+    "taken_at": ("date_taken", "taken_date", "date_time_original", "taken"),
     "updated_at": ("last_update", "last_updated", "date_updated"),
     "views": ("count_views", "view_count"),
-    "license": ("licence",),
+    "license": ("licence", "license_name", "licence_name"),
     "contact_id": ("contact_nsid", "friend_id", "contact"),
     "group_id": ("group_nsid", "group"),
     "neighbour_id": ("neighbor_id", "neighbour", "neighbor"),
     "similarity": ("weight",),
+    "is_public": (),
+    "geo_is_public": (),
+    "date_taken_unknown": (),
+    "source": (),
 }
+# These are not stored. They say how to take a photo's other values.
+REMARKS = ("is_public", "geo_is_public", "date_taken_unknown", "source")
 REQUIRED = {name: dataset.key for name, dataset in DATASETS.items()} | {
     PHOTOS.name: ("photo_id", "owner_id"),
     SIMILARITIES.name: tuple(SIMILARITIES.schema.names),
 }
 NAMES_SHOWN = 40
+
+
+class NoDatasetError(InputError):
+    """A file or sheet holds no table that can be imported. Among others that do, it is passed over."""
 
 
 def plain_column(name: str) -> str:
@@ -45,25 +64,29 @@ _KNOWN = {
 
 
 def columns_of(dataset: Dataset) -> list[str]:
-    return [*dataset.schema.names, "updated_at"]
+    return [*dataset.all_columns.names, "updated_at"]
 
 
-@lru_cache(maxsize=1024)
-def recognise(names: tuple[str, ...]) -> dict[str, list[str]]:
+def recognise(names: Iterable[str], settings: FileSettings) -> dict[str, list[str]]:
     """Each known column, with the best of `names` for it: several if they are equally good."""
-    known = [(*_KNOWN[plain], name) for name in names if (plain := plain_column(name)) in _KNOWN]
+    if unknown := set(settings.columns.values()) - {"", *ALIASES}:
+        raise SettingsError(f"Setting files.columns: there is no field {listed(unknown)}. Use {', '.join(ALIASES)}.")
+    mapped = {name.strip().casefold(): (-1, column) for name, column in settings.columns.items()}
+    meanings = ((mapped.get(name.strip().casefold()) or _KNOWN.get(plain_column(name)), name) for name in names)
     best: dict[str, int] = {}
     found: dict[str, list[str]] = {}
-    for rank, column, name in sorted(known):
-        if best.setdefault(column, rank) == rank:
+    for rank, column, name in sorted((*meaning, name) for meaning, name in meanings if meaning):
+        if column and best.setdefault(column, rank) == rank:
             found.setdefault(column, []).append(name)
+    if "owner_name" in found:
+        found.setdefault("owner_id", found["owner_name"])
     return found
 
 
-def possible_datasets(names: Sequence[str]) -> list[Dataset]:
+def possible_datasets(names: Sequence[str], settings: FileSettings) -> list[Dataset]:
     """Of the datasets whose required columns are all there, those that explain the most columns."""
-    recognised = recognise(tuple(names))
-    found = recognised.keys()
+    recognised = recognise(names, settings)
+    found = recognised.keys() - {"owner_name"}
     explained = {
         name: len(found & set(columns_of(DATASETS[name]))) for name in DATASETS if found >= set(REQUIRED[name])
     }
@@ -72,18 +95,20 @@ def possible_datasets(names: Sequence[str]) -> list[Dataset]:
     return [DATASETS[name] for name, count in explained.items() if is_vague or count == max(explained.values())]
 
 
-def match_columns(names: Sequence[str], source: str) -> tuple[Dataset, dict[str, str]]:
-    """The dataset, and for each of its columns that is there, the name that it has in `names`."""
-    datasets = possible_datasets(names)
+def match_columns(names: Sequence[str], source: str, settings: FileSettings) -> tuple[Dataset, dict[str, str]]:
+    """The dataset, and for each of its columns and remarks that is there, the name that it has in `names`."""
+    datasets = possible_datasets(names, settings)
     if not datasets:
         needs = "; ".join(f"{name} need {', '.join(columns)}" for name, columns in REQUIRED.items())
-        raise InputError(
-            f"{source} lacks a required column. It has {listed(names)}. Add or rename columns in its header: {needs}."
+        raise NoDatasetError(
+            f"{source} lacks a required column. It has {listed(names)}. "
+            f"Rename columns in its header, or map them with files.columns: {needs}."
         )
     if len(datasets) > 1:
         kinds = " or ".join(dataset.name for dataset in datasets)
         raise InputError(f"{source} could hold {kinds}: it has {listed(names)}. Keep the columns of only one.")
-    found = {column: best for column, best in recognise(tuple(names)).items() if column in columns_of(datasets[0])}
+    wanted = {*columns_of(datasets[0]), *(REMARKS if datasets[0] is PHOTOS else ())}
+    found = {column: best for column, best in recognise(names, settings).items() if column in wanted}
     for column, best in found.items():
         if len(best) > 1:
             raise InputError(f"{source} has more than one {column} column: {listed(best)}. Remove or rename one.")

@@ -10,15 +10,17 @@ import pyarrow.compute as pc
 
 from pipeline.config import FileSettings
 from pipeline.errors import InputError
+from pipeline.quality.cells.missing import without_markers
 from pipeline.quality.cells.numbers import find_decimal_mark, read_counts, read_decimals
-from pipeline.quality.cells.tags import TAGS, is_list, read_tags, without_blank_tags
-from pipeline.quality.cells.text import AmbiguousCellError, as_text, only, read_ids, without_float_endings
+from pipeline.quality.cells.tags import TAGS, form_decoded_tags, is_form_encoded, is_list, read_tags, without_blank_tags
+from pipeline.quality.cells.text import AmbiguousCellError, as_text, form_decoded, only, read_ids, without_float_endings
 from pipeline.quality.cells.times import read_times
-from pipeline.quality.columns import columns_of, match_columns
+from pipeline.quality.columns import REMARKS, columns_of, match_columns
+from pipeline.quality.remarks import Remarks
 from pipeline.store.schemas import PHOTOS, Dataset
 
-MOST_PHOTOS_WITH_RIVAL_TAGS = 2
-MAX_COLUMN_GB = 1  # An Arrow array of text ends at 2 GB, and reading can make one longer.
+MOST_STRAY_PHOTOS = 2
+SHARE_OF_STRAY_LATITUDES = 0.1
 
 
 class Damage(NamedTuple):
@@ -44,6 +46,7 @@ class Origin:
     unread_columns: Sequence[str] = ()
     is_localised: bool = False
     """Whether numbers may be written with decimal commas."""
+    is_form_encoded: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,10 @@ class Parsed:
     row_numbers: np.ndarray
     damage: Mapping[int, Damage]
     ignored_columns: tuple[str, ...]
+    remarks: Remarks
+    private_positions: int
+    """How many were left out of the photos that are not."""
+    is_owner_a_name: bool
 
     @classmethod
     def from_table(cls, table: pa.Table, settings: FileSettings | None = None, origin: Origin | None = None) -> Self:
@@ -71,44 +78,74 @@ class Parsed:
 
         Raises InputError if the columns fit no dataset, or a value could be read in two ways.
         """
-        origin = origin or Origin()
+        settings, origin = settings or FileSettings(), origin or Origin()
         names = [*table.column_names, *origin.unread_columns]
-        dataset, found = match_columns(names, origin.name)
+        dataset, found = match_columns(names, origin.name, settings)
         rows = np.arange(1, len(table) + 1) if origin.row_numbers is None else np.array(origin.row_numbers, np.int64)
-        raw = dict.fromkeys(columns_of(dataset), pa.nulls(len(table), pa.string()))
+        raw = dict.fromkeys((*columns_of(dataset), *REMARKS), pa.nulls(len(table), pa.string()))
         texts = dict(raw)
         for column, name in found.items():
-            if table[name].nbytes > MAX_COLUMN_GB * 10**9:
-                raise InputError(f"{origin.name}: column {name!r} is over {MAX_COLUMN_GB} GB. Split the file.")
             try:
                 raw[column], texts[column] = _raw_and_text(column, table[name])
             except pa.ArrowException as error:
                 raise InputError(
                     f"{origin.name}: column {name!r} cannot be read from {table[name].type}. Save it as text."
                 ) from error
+        remarks = Remarks.read(texts, settings.private)
+        raw = without_markers({column: raw[column] for column in columns_of(dataset)})
         try:
-            values = _typed(raw, settings or FileSettings(), origin.is_localised)
+            values = _typed(raw, settings, origin)
         except AmbiguousCellError as error:
             raise InputError(f"{origin.name}, {origin.row_word} {rows[error.index]}: {error}") from error
+        if dataset is PHOTOS:
+            _refuse_misleading_layouts(values, origin.name)
 
-        if dataset is PHOTOS and _has_a_row_for_each_tag(values):
-            raise InputError(f"{origin.name} has a row for each tag of a photo. Put all of a photo's tags in one cell.")
-
-        columns, empty = {}, []
+        columns, empty, hidden = {}, [], remarks.hidden()
         nowhere = np.zeros(len(table), bool)
-        for column, text in texts.items():
+        for column, typed in values.items():
             name = found.get(column, column)
-            typed = only(values[column], pa.array(~origin.misshapen.get(name, nowhere)))
-            if column == "tags":  # `[]` is as empty as no text.
-                text = only(text, pc.greater(pc.list_value_length(typed), 0).fill_null(True))
+            is_misshapen, is_hidden = origin.misshapen.get(name, nowhere), hidden.get(column, nowhere)
+            # A marker such as `NULL`, or `[]`, is as empty as no text.
+            is_empty = pc.equal(pc.list_value_length(typed), 0) if column == "tags" else raw[column].is_null()
+            text = _without(texts[column], np.asarray(is_empty.fill_null(False)) & ~is_misshapen)
             is_stated = ~origin.absent.get(name, nowhere)
             # A table has no other way to say that it lacks a column. A source that tells absent from null has.
             if name not in origin.absent and text.null_count == len(text):
                 is_stated = nowhere
                 empty += [f"{name} (empty)"] if column in found and len(text) else []
-            columns[column] = Column(text, typed, is_stated)
+            columns[column] = Column(
+                _without(text, is_hidden), _without(typed, is_misshapen | is_hidden), is_stated | is_hidden
+            )
         ignored = tuple(dict.fromkeys(name for name in names if name.strip() and name not in found.values()))
-        return cls(dataset, columns, rows, origin.damage, (*ignored, *empty))
+        is_placed = pc.not_equal(values["latitude"], 0).fill_null(False) if dataset is PHOTOS else nowhere
+        private_positions = int((np.asarray(is_placed) & remarks.is_position_private & ~remarks.is_private).sum())
+        is_owner_a_name = "owner_name" in found and found["owner_name"] == found["owner_id"]
+        return cls(
+            dataset, columns, rows, origin.damage, (*ignored, *empty), remarks, private_positions, is_owner_a_name
+        )
+
+
+def _without(cells: pa.Array, is_unwanted: np.ndarray) -> pa.Array:
+    is_wanted = pa.array(~is_unwanted)
+    return only(cells, is_wanted) if pc.and_not(cells.is_valid(), is_wanted).true_count else cells
+
+
+def _refuse_misleading_layouts(values: Mapping[str, pa.Array], name: str) -> None:
+    if _has_a_row_for_each_tag(values):
+        raise InputError(f"{name} has a row for each tag of a photo. Put all of a photo's tags in one cell.")
+    if _has_swapped_coordinates(values):
+        raise InputError(
+            f"{name} seems to have latitude and longitude swapped: many latitudes are past 90, and no longitude is. "
+            "Swap the two names in its header, or with files.columns."
+        )
+
+
+def _has_swapped_coordinates(values: Mapping[str, pa.Array]) -> bool:
+    """Dropping only the impossible positions would keep the others, at the wrong place."""
+    latitudes, longitudes = pc.abs(values["latitude"]), pc.abs(values["longitude"])
+    odd = pc.and_(pc.greater(latitudes, 90), pc.less_equal(latitudes, 180)).true_count
+    is_common = odd > max(MOST_STRAY_PHOTOS, SHARE_OF_STRAY_LATITUDES * pc.count(latitudes).as_py())
+    return is_common and not pc.greater(longitudes, 90).true_count
 
 
 def _has_a_row_for_each_tag(values: Mapping[str, pa.Array]) -> bool:
@@ -118,12 +155,12 @@ def _has_a_row_for_each_tag(values: Mapping[str, pa.Array]) -> bool:
         return False
     ids = values["photo_id"].take(pc.list_parent_indices(values["tags"]))
     tags = pa.table({"id": ids, "tag": values["tags"].flatten()}).group_by("id").aggregate([("tag", "count_distinct")])
-    return int((tags["tag_count_distinct"].to_numpy() > 1).sum()) > MOST_PHOTOS_WITH_RIVAL_TAGS
+    return int((tags["tag_count_distinct"].to_numpy() > 1).sum()) > MOST_STRAY_PHOTOS
 
 
 def _raw_and_text(column: str, cells: pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:
     """The cells as a list, a float, a time or else as text, and as text in any case."""
-    raw = cells.combine_chunks()
+    raw = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
     if pa.types.is_dictionary(raw.type):
         raw = raw.dictionary_decode()
     if column == "tags" and is_list(raw):
@@ -135,15 +172,27 @@ def _raw_and_text(column: str, cells: pa.ChunkedArray) -> tuple[pa.Array, pa.Arr
     return (raw if pa.types.is_floating(raw.type) or pa.types.is_date(raw.type) else text), text
 
 
-def _typed(raw: Mapping[str, pa.Array], settings: FileSettings, is_localised: bool) -> dict[str, pa.Array]:
+def _typed(raw: Mapping[str, pa.Array], settings: FileSettings, origin: Origin) -> dict[str, pa.Array]:
+    if (
+        "tags" in raw
+        and pa.types.is_string(raw["tags"].type)
+        and (origin.is_form_encoded or is_form_encoded(raw["tags"]))
+    ):
+        encoded = [
+            name for name in ("title", "owner_name") if not pc.match_substring(as_text(raw[name]), " ").true_count
+        ]
+        raw = {**raw, "tags": form_decoded_tags(raw["tags"])} | {
+            name: form_decoded(as_text(raw[name])) for name in encoded
+        }
     coordinates = [raw[column] for column in ("latitude", "longitude") if column in raw]
     readers = {
         "title": as_text,
+        "owner_name": as_text,
         "license": lambda cells: without_float_endings(as_text(cells)),
         "tags": lambda cells: cells if is_list(cells) else read_tags(cells, settings.tag_separator),
         "latitude": lambda cells: read_decimals(cells, "NS"),
         "longitude": lambda cells: read_decimals(cells, "EW"),
-        "views": lambda cells: read_counts(cells, find_decimal_mark(coordinates) if is_localised else "."),
+        "views": lambda cells: read_counts(cells, find_decimal_mark(coordinates) if origin.is_localised else "."),
         "similarity": read_decimals,
     } | {column: read_ids for column in raw if column.endswith("_id")}
     times = read_times({column: cells for column, cells in raw.items() if column.endswith("_at")}, settings.date_order)

@@ -81,6 +81,10 @@ def degrees_from_origin(parsed: Parsed) -> pa.Array:
     return pc.add(pc.abs(value("latitude")(parsed)), pc.abs(value("longitude")(parsed)))
 
 
+def is_not_minus_one(parsed: Parsed) -> pa.Array:
+    return pc.or_(pc.not_equal(value("latitude")(parsed), -1), pc.not_equal(value("longitude")(parsed), -1))
+
+
 def tag_count(parsed: Parsed) -> pa.Array:
     return only(pc.list_value_length(value("tags")(parsed)), is_filled("tags")(parsed))
 
@@ -176,11 +180,13 @@ def rules_for(dataset: str, now: datetime) -> list[Rule]:
             *degree_rules("longitude", 180),
             rule("position", "complete", "has both coordinates", "has only one coordinate", has_both_coordinates),
             rule("position", "not_zero", "is not 0,0", "is 0,0, which stands for none", degrees_from_origin, positive),
+            rule("position", "not_minus_one", "is not -1,-1", "is -1,-1, which stands for none", is_not_minus_one),
             *time_rules("uploaded_at", 1971, tomorrow),
             *time_rules("taken_at", 1800, tomorrow),
             readable("views", "a whole number"),
             rule("views", "not_negative", "is not negative", "is negative", value("views"), between(0, None)),
             *text_rules("license"),
+            *text_rules("owner_name"),
         ],
         CONTACTS.name: pair_rules("owner_id", "contact_id"),
         MEMBERSHIPS.name: [*id_rules("owner_id"), *id_rules("group_id")],

@@ -29,20 +29,21 @@ class Validated:
     checks: list[Check]
     """Every rule. What failed one is not counted in later ones, so the failures add up to the faults."""
     counts: Counts
+    """Private photos are in none of them."""
 
 
 def validate(parsed: Parsed, now: datetime | None = None) -> Validated:
     """Judge every row by its dataset's suite. `now` is when the source was observed."""
     now = now or datetime.now(UTC)
-    dataset, read = parsed.dataset, len(parsed.row_numbers)
+    dataset, is_kept = parsed.dataset, ~parsed.remarks.is_private
+    read = int(is_kept.sum())
     rules = rules_for(dataset.name, now)
     measures = {rule.name: rule.measure(parsed) for rule in rules}
     failures = find_failures(dataset.name, rules, measures)
 
     facts = {**dataset.facts, "updated_at": ("updated_at",)}
     fact_of = {column: fact for fact, columns in facts.items() for column in columns}
-    is_kept = np.ones(read, bool)
-    is_sound = {fact: np.ones(read, bool) for fact in facts}
+    is_sound = {fact: np.ones(len(is_kept), bool) for fact in facts}
     checks, faults = [], []
     for rule in rules:
         survives = is_kept if rule.drops == "row" else is_sound[fact_of[rule.columns[0]]]
@@ -116,9 +117,15 @@ def _merge_repeats(parsed: Parsed, kept: np.ndarray, has: Mapping[str, np.ndarra
         np.maximum.at(best, key_numbers[ranks], ranks)
         return pa.array(oldest_first[best], mask=best < 0)
 
+    def taken(cells: pa.Array, rows: pa.Array) -> pa.Array:
+        """With no copy in the usual case, where every row is sound and none is repeated."""
+        return cells if len(rows) == len(cells) and not rows.null_count else cells.take(rows)
+
     newest = winners(np.ones(len(kept), bool))
-    merged = {name: values[name].take(newest) for name in dataset.key} | {"observed_at": times.take(newest)}
+    merged = {name: taken(values[name], newest) for name in dataset.key} | {"observed_at": taken(times, newest)}
     for fact, columns in dataset.facts.items():
         rows = winners(has[fact][oldest_first])
-        merged |= {name: values[name].take(rows) for name in columns} | {f"{fact}_observed_at": times.take(rows)}
+        merged |= {name: taken(values[name], rows) for name in columns} | {f"{fact}_observed_at": taken(times, rows)}
+    if parsed.is_owner_a_name:  # It must not replace a real id.
+        merged["owner_id_observed_at"] = pa.repeat(pa.scalar(LONG_AGO, UTC_TIME), len(newest))
     return pa.table(merged, dataset.observation_schema)

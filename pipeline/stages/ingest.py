@@ -1,21 +1,29 @@
 """Import: read and validate files, then add them to the catalog."""
 
-import hashlib
 import logging
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.config import FileSettings
 from pipeline.errors import InputError
+from pipeline.importers.images import FLICKR_NAME
+from pipeline.stages.ingest_images import ingest_images
 from pipeline.stages.running.progress import Track
 from pipeline.stages.upkeep.sweeping import minding_takedowns
 from pipeline.store.catalog import CRAWLED_ONLY
 from pipeline.store.records import Import
 from pipeline.store.schemas import PHOTOS
 from pipeline.store.store import Store
+
+if TYPE_CHECKING:
+    from pipeline.importers.files import Part
+    from pipeline.importers.sources import Source
 
 log = logging.getLogger(__name__)
 
@@ -25,50 +33,133 @@ class Imported(Import):
     """False if the catalog already had this content, read the same way."""
 
 
+@dataclass
+class Arrivals:
+    """Tables that are read and judged, but not yet stored."""
+
+    store: Store
+    settings: FileSettings
+    known: dict[str, Import]
+    seen: list[tuple[str, str, bool]] = field(default_factory=list)
+    """Each table's digest and name, and whether it is new."""
+    pending: dict[str, tuple[pa.Table, pa.Table]] = field(default_factory=dict)
+    """By digest, the observations and the faults."""
+
+    def read(self, part: "Part") -> None:
+        from pipeline.quality.validation import validate
+
+        read_with, earlier = self.settings.model_dump_json(), self.known.get(part.digest)
+        if is_new := not earlier or earlier.read_with != read_with:
+            parsed = part.read(self.settings)
+            # Content that was seen before keeps its age, and so undoes no later edit.
+            observed_at = self.store.catalog.first_observed(part.digest) or datetime.now(UTC)
+            validated = validate(parsed, observed_at)
+            observations = validated.observations
+            if (sources := parsed.remarks.crawl_source).null_count < len(sources):
+                rows = pc.index_in(observations["photo_id"], parsed.columns["photo_id"].values)
+                observations = observations.append_column("source", sources.take(rows))
+            self.pending[part.digest] = observations, validated.faults
+            self.known[part.digest] = Import(
+                import_id=part.digest,
+                source=part.name,
+                dataset=validated.dataset.name,
+                observed_at=observed_at,
+                read_with=read_with,
+                counts=validated.counts,
+                checks=validated.checks,
+                ignored_columns=list(parsed.ignored_columns),
+                private_photos=int(parsed.remarks.is_private.sum()),
+                private_positions=parsed.private_positions,
+            )
+        self.seen.append((part.digest, part.name, is_new))
+
+    def add_to_catalog(self) -> list[Imported]:
+        for digest, (observations, faults) in self.pending.items():
+            self.store.create()
+            record = self.known[digest]
+            if record.dataset == PHOTOS.name:
+                observations = _with_origins(self.store, observations, record.source)
+            with minding_takedowns(self.store) as forgotten:
+                self.known[digest] = self.store.catalog.add(record, observations, faults, forgotten)
+        return [Imported(**dict(self.known[key]) | {"source": name}, is_new=is_new) for key, name, is_new in self.seen]
+
+
 def ingest(store: Store, sources: Mapping[str, Path], settings: FileSettings, track: Track) -> list[Imported]:
-    """Every file is read before any is stored, so that one unreadable file leaves the store as it was."""
+    """Every table is read before any is stored, so that one unreadable file leaves the store as it was."""
     # Not at the top: they take longer to import than most commands take to run.
-    from pipeline.importers.files import read_file
-    from pipeline.quality.validation import validate
+    from pipeline.importers.files import contents_of
+    from pipeline.quality.columns import NoDatasetError
 
-    known = {record.import_id: record for record in store.catalog.imports()}
-    read_with = settings.model_dump_json()
-    arrivals, pending = [], {}
-    for source, path in track(iter(sources.items()), len(sources), "reading files"):
-        import_id = _digest(path)
-        earlier = known.get(import_id)
-        is_new = not earlier or earlier.read_with != read_with
-        arrivals.append((import_id, source, is_new))
-        if not is_new:
-            continue
-        # Content that was seen before keeps its age, and so undoes no later edit.
-        observed_at = store.catalog.first_observed(import_id) or datetime.now(UTC)
-        parsed = read_file(path, settings)
-        pending[import_id] = validated = validate(parsed, observed_at)
-        known[import_id] = Import(
-            import_id=import_id,
-            source=source,
-            dataset=validated.dataset.name,
-            observed_at=observed_at,
-            read_with=read_with,
-            counts=validated.counts,
-            checks=validated.checks,
-            ignored_columns=list(parsed.ignored_columns),
-        )
-    for import_id, validated in pending.items():
-        store.create()
-        if validated.dataset is PHOTOS:
-            crawled = store.catalog.select(PHOTOS, ["photo_id"], CRAWLED_ONLY)["photo_id"]
-            if count := len(crawled.filter(pc.is_in(crawled, validated.observations["photo_id"]))):
-                log.warning("Warning: %s crawled photos now count as imported: no re-check purges them.", f"{count:,}")
-        with minding_takedowns(store) as forgotten:
-            known[import_id] = store.catalog.add(known[import_id], validated.observations, validated.faults, forgotten)
-    return [Imported(**dict(known[key]) | {"source": source}, is_new=is_new) for key, source, is_new in arrivals]
+    arrivals = Arrivals(store, settings, {record.import_id: record for record in store.catalog.imports()})
+    only_images: dict[Path, list[Source]] = {}
+    for path in track(map(Path, sources), len(sources), "reading files"):
+        with contents_of(path) as contents:
+            passed_over = []
+            for part in contents.parts:
+                try:
+                    arrivals.read(part)
+                except NoDatasetError as error:
+                    passed_over.append(error)
+        if len(passed_over) < len(contents.parts):
+            for refusal in passed_over:
+                log.warning("Warning: passed over: %s", refusal)
+            if contents.images:
+                _note_unused_images(path, len(contents.images))
+        elif contents.images:
+            only_images[path] = contents.images
+        else:
+            nothing = InputError(f"{path} holds no tables and no photos. Name a folder or archive that does.")
+            raise next(iter(passed_over), nothing)
+    if not arrivals.seen and (archive := next((path for path in only_images if not path.is_dir()), None)):
+        raise InputError(f"{archive} holds only images. Unpack it, and import the folder.")
+    imported = arrivals.add_to_catalog()
+    return imported + [each for item in only_images.items() if (each := _ingest_images(store, *item, settings, track))]
 
 
-def _digest(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Name a Parquet, CSV or JSON Lines file.") from error
+def _ingest_images(
+    store: Store, path: Path, images: "list[Source]", settings: FileSettings, track: Track
+) -> Imported | None:
+    from pipeline.stages.ingest_folder import ingest_folder
+
+    if not path.is_dir():
+        _note_unused_images(path, len(images))
+    elif _are_downloads(store, images):
+        found = ingest_images(store, path, track)
+        log.warning("%s holds Flickr's files of photos in the catalog: %s matched.", path, f"{found.matched:,}")
+    else:
+        return ingest_folder(store, path, settings, track)
+    return None
+
+
+def _are_downloads(store: Store, images: "list[Source]") -> bool:
+    """As new photos, an account export's images would be there twice, and the private ones would be there too."""
+    named = [name for image in images if (name := FLICKR_NAME.fullmatch(image.within.stem))]
+    if 2 * len(named) <= len(images):
+        return False
+    ids = pa.array([each for name in named for each in name.groups() if each])
+    return bool(pc.any(pc.is_in(store.catalog.select(PHOTOS, ["photo_id"], "true")["photo_id"], ids)).as_py())
+
+
+def _note_unused_images(path: Path, count: int) -> None:
+    cure = "give that folder to --images" if path.is_dir() else "unpack it, and give the folder to --images"
+    log.warning("The %s images in %s are not imported as photos. To use their pixels, %s.", f"{count:,}", path, cure)
+
+
+def _with_origins(store: Store, photos: pa.Table, source: str) -> pa.Table:
+    """A row from an export of a crawl is still Flickr's: it stays in the re-check, and keeps its turn there."""
+    crawled = store.catalog.select(PHOTOS, ["photo_id", "observed_at"], CRAWLED_ONLY)
+    seen_at = crawled["observed_at"].take(pc.index_in(photos["photo_id"], crawled["photo_id"]))
+    adopted = seen_at.is_valid()
+    if "source" in photos.column_names:
+        is_crawled = photos["source"].is_valid()
+        adopted = pc.and_not(adopted, is_crawled)
+        origins = {
+            "source": photos["source"].fill_null(source),
+            "is_crawled": is_crawled,
+            "is_imported": pc.invert(is_crawled),
+            "observed_at": pc.if_else(is_crawled, pc.coalesce(seen_at, photos["observed_at"]), photos["observed_at"]),
+        }
+        photos = pa.table(dict(zip(photos.column_names, photos.columns, strict=True)) | origins)
+    if count := pc.sum(adopted).as_py():
+        log.warning("Warning: %s crawled photos now count as imported: no re-check purges them.", f"{count:,}")
+    return photos

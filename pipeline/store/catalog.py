@@ -55,8 +55,9 @@ class Catalog:
         return bool(self.select(PHOTOS, ["photo_id"], f"photo_id = {quoted(photo_id)} AND {WITHDRAWN}"))
 
     def observe(self, dataset: Dataset, observations: pa.Table, source: str, is_crawled: bool = False) -> None:
-        """Merge rows of `dataset.observation_schema`, one for each key. Photos may also bring an `image_url`.
+        """Merge rows of `dataset.observation_schema`, one for each key.
 
+        Rows may bring their own `source` and origin flags, and photos an `image_url`.
         A fact yields only to one as recent, so the outcome does not depend on the order of the writes.
         """
         if not observations:

@@ -48,6 +48,9 @@ class Import(Record):
     ignored_columns: list[str] = []
     withheld: int = 0
     """Rows that were valid, but name something that was forgotten."""
+    private_photos: int = 0
+    """Left out, and so in none of `counts`."""
+    private_positions: int = 0
 
 
 class Reply(Record):

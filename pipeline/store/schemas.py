@@ -20,6 +20,12 @@ class Dataset:
     key: tuple[str, ...]
     schema: pa.Schema
     facts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    extras: tuple[pa.Field, ...] = ()
+    """Observed and stored like the other columns, but read only by name, since no method needs them."""
+
+    @property
+    def all_columns(self) -> pa.Schema:
+        return pa.schema([*self.schema, *self.extras])
 
     @property
     def observation_schema(self) -> pa.Schema:
@@ -29,7 +35,7 @@ class Dataset:
         the stored value stays. Otherwise a null value clears it. `observed_at` is the row's latest.
         """
         times = ["observed_at", *(f"{fact}_observed_at" for fact in self.facts)]
-        return pa.schema([*self.schema, *((name, UTC_TIME) for name in times)])
+        return pa.schema([*self.all_columns, *((name, UTC_TIME) for name in times)])
 
 
 PHOTOS = Dataset(
@@ -52,7 +58,9 @@ PHOTOS = Dataset(
     facts={
         "position": ("latitude", "longitude"),
         **{name: (name,) for name in ("owner_id", "title", "tags", "uploaded_at", "taken_at", "views", "license")},
+        "owner_name": ("owner_name",),
     },
+    extras=(pa.field("owner_name", pa.string()),),
 )
 CONTACTS = Dataset(
     "contacts", key=("owner_id", "contact_id"), schema=pa.schema({"owner_id": pa.string(), "contact_id": pa.string()})

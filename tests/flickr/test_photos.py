@@ -42,7 +42,7 @@ def test_search_fields(fields, values):
 
 def test_both_methods_give_the_same_records():
     rows = generate_world(0, owners=20).photos
-    extras = {"geo", "tags", "views", "license", "date_upload", "date_taken"}
+    extras = {"geo", "tags", "views", "license", "date_upload", "date_taken", "owner_name"}
     searched = photo_records(search(*(search_row(row, extras, "") for row in rows)))
     assert [photo_records(reply("photos.getInfo", {"photo": photo_info(row)}))[0] for row in rows] == searched
     assert [record["latitude"] for record in searched] == [row["latitude"] or None for row in rows]
@@ -114,7 +114,7 @@ def test_the_recorded_search(real_data):
     records = photo_records(reply("photos.search", body))
     assert records == [
         expected(row, row["owner"], row["title"], row["tags"].split(), row, row["dateupload"], row["datetaken"])
-        | {"image_url": row["url_m"]}
+        | {"image_url": row["url_m"], "owner_name": row["ownername"]}
         for row in body["photos"]["photo"]
     ]
     assert validate(to_parsed(records, "A day")).counts.kept == int(body["photos"]["total"])
@@ -126,5 +126,6 @@ def test_the_recorded_photo_and_error(real_data):
     photo, tags = body["photo"], [tag["_content"] for tag in body["photo"]["tags"]["tag"]]
     facts = (photo["owner"]["nsid"], photo["title"]["_content"], tags, photo["location"])
     times = (photo["dates"]["posted"], photo["dates"]["taken"])
-    assert photo_records(reply("photos.getInfo", body)) == [expected(photo, *facts, *times)]
+    name = {"owner_name": photo["owner"]["username"]}
+    assert photo_records(reply("photos.getInfo", body)) == [expected(photo, *facts, *times) | name]
     assert photo_records(reply("photos.getInfo", recorded(real_data, "error"))) == []

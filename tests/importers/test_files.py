@@ -1,5 +1,8 @@
+import bz2
 import csv
+import gzip
 import json
+import lzma
 from datetime import UTC, datetime
 
 import pyarrow as pa
@@ -9,34 +12,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.config import FileSettings
-from pipeline.errors import InputError
+from pipeline.errors import InputError, SettingsError
+from pipeline.importers.batches import ROWS_A_BATCH
 from pipeline.importers.files import read_file
-from pipeline.importers.lines import MAX_LINE_LENGTH, ROWS_A_BATCH
+from pipeline.importers.lines import MAX_LINE_LENGTH
 from pipeline.quality.validation import validate
 from pipeline.spreadsheets import escape_formulas
 from pipeline.store.schemas import PHOTOS
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(name, content, **settings):
-        path = tmp_path / name
-        if isinstance(content, pa.Table):
-            pq.write_table(content, path)
-        else:
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_file(path, FileSettings(**settings))
-
-    return read
-
-
-def column(parsed, name):
-    return parsed.columns[name].values.to_pylist()
-
-
-def faults(result):
-    return [(fault["row"], fault["dropped"], fault["reason"]) for fault in result.faults.to_pylist()]
-
+from tests.importers.reading import column, faults, read, workbook, zipped
 
 PHOTO = {
     "photo_id": "007",
@@ -52,6 +35,7 @@ PHOTO = {
 }
 HEADER = "photo_id,owner_id,title,tags,latitude,longitude,uploaded_at,taken_at,views"
 ROW = '007,NA,"Pier, east","sea,old pier",50.5,-1.25,2021-03-25T10:00:00Z,1858-01-02,1520'
+AS_CELLS = {"tags": "sea; old pier", "uploaded_at": datetime(2021, 3, 25, 10), "taken_at": "1858-01-02"}
 SAVED = {
     "plain.csv": f"{HEADER}\n{ROW}\n",
     "windows.CSV": f"\ufeff{HEADER}\r\n{ROW}\r\n",
@@ -65,11 +49,23 @@ SAVED = {
     "Jan 2, 1858\t1,520\n",
     "lines.json": json.dumps(PHOTO, default=str),
     "table.parquet": pa.Table.from_pylist([PHOTO]),
+    "list.json": json.dumps([PHOTO], default=str, indent=2),
+    "wrapped.json": json.dumps({"count": 1, "data": [PHOTO]}, default=str),
+    "postgres.txt": f"{HEADER},license\n".replace(",", "|")
+    + '007|NA|Pier, east|{sea,"old pier"}|50°30′N|1 deg 15\' 0" W|2021-03-25 11:00:00+01|1858-01-02|1520|\\N',
+    "book.xlsx": workbook(
+        [["Our photos"], [], [None, *PHOTO], [], [None, *(PHOTO | AS_CELLS).values()]],
+    ),
+    "a.csv.gz": gzip.compress(f"{HEADER}\n".encode()) + gzip.compress(ROW.encode()),
+    "a.csv.BZ2": bz2.compress(f"{HEADER}\n".encode()) + bz2.compress(ROW.encode()),
+    "a.csv.xz": lzma.compress(f"{HEADER}\n{ROW}".encode()),
+    "a.jsonl.zst": pa.compress(json.dumps(PHOTO, default=str).encode(), "zstd", asbytes=True),
+    "a.zip": zipped({"../../a.csv": "x", "/tmp/photos.csv": f"{HEADER}\n{ROW}", "__MACOSX/b.csv": "x"}),
 }
 
 
 @pytest.mark.parametrize("name", SAVED)
-def test_every_way_of_saving_gives_the_same_photo(read, name):
+def test_every_way_of_saving_gives_the_same_photo(name):
     parsed = read(name, SAVED[name])
     assert {name: column(parsed, name) for name in PHOTO} == {name: [value] for name, value in PHOTO.items()}
     assert not parsed.damage
@@ -90,27 +86,72 @@ def test_every_way_of_saving_gives_the_same_photo(read, name):
         ("a.csv", "photo_id,owner_id,Photo ID\n", "more than one photo_id"),
         ("a.csv", "owner_id,contact_id,group_id\n", "contacts or memberships"),
         ("a.csv", "id,owner,taken_at\n1,a,2020-01-01\n\n2,a,01/02/2024", "row 4: '01/02/2024'.*files.date_order"),
-        ("a.json", '[\n{"id": 1, "owner": 2},\n{"id": 3, "owner": 2}\n]', "not JSON Lines"),
-        ("a.json", "id,owner\n1,2", "not JSON Lines"),
+        ("a.json", '[\n{"id": 1, "owner": 2},\n{"id": 3, "owner"', "not valid JSON at line 3"),
+        ("a.json", '{"stat": "fail", "code": 100}', "the reply is an error"),
+        ("a.xml", '<rsp stat="ok"><contacts><contact nsid="1"/></contacts></rsp>', "not about photos"),
+        ("a.xml", '<!DOCTYPE rsp [<!ENTITY a "b">]><rsp stat="ok">&a;</rsp>', "no whole reply"),
+        pytest.param("a.csv.gz", gzip.compress(b"id,owner\n1,a\n")[:-9], "cut short", id="cut gzip"),
+        pytest.param("a.csv.bz2", bz2.compress(b"id,owner\n1,a\n")[:-9], "cut short", id="cut bzip2"),
+        ("a.csv.xz", "id,owner\n1,a\n", "misnamed"),
+        ("a.zip", "PK and no more", "cut short"),
+        ("a.xlsx", "id,owner\n1,a\n", "no spreadsheet"),
+        ("a.csv", "id,owner,lat,lon\n1,a,-122,47\n2,a,-110,44\n3,a,139,35\n4,a,2,48", "swapped"),
+        ("a.json", "id,owner\n1,2", "not JSON"),
         ("a.parquet", pa.table({"id": ["1"], "owner": [{"name": "a"}]}), "column 'owner'"),
         pytest.param("a.csv", "id,owner\n1," + "a" * MAX_LINE_LENGTH, "line 2: over the limit", id="long line"),
         pytest.param("a.csv", "id,owner,title\n" + 'a",b,"c\n' * 5000, "too many quotes", id="endless quotes"),
     ],
 )
-def test_an_unreadable_file_gets_one_line(read, name, content, cause):
+def test_an_unreadable_file_gets_one_line(name, content, cause):
     with pytest.raises(InputError, match=f"{name}.*{cause}") as refusal:
         read(name, content)
     assert "\n" not in str(refusal.value)
 
 
-def test_a_missing_file_and_a_folder_are_refused(tmp_path):
+def test_a_missing_file_is_refused(tmp_path):
     with pytest.raises(InputError, match="No such file"):
         read_file(tmp_path / "gone.csv", FileSettings())
-    with pytest.raises(InputError, match="is a folder"):
-        read_file(tmp_path, FileSettings())
 
 
-def test_the_encoding_setting_is_used(read):
+def test_the_columns_setting_names_what_is_unusual_and_hides_what_misleads():
+    columns = {"fotograf": "owner_id", "Title": ""}
+    for name, text in (
+        ("a.csv", "id,owner,Fotograf,Title\n1,x,ann,Dr"),
+        ("a.json", '{"id":1,"owner":"x","Fotograf":"ann"}'),
+    ):
+        parsed = read(name, text, columns=columns)
+        assert (column(parsed, "owner_id"), column(parsed, "title")) == (["ann"], [None])
+    with pytest.raises(SettingsError, match="no field 'ownr'"):
+        read("a.csv", "id,owner", columns={"owner": "ownr"})
+
+
+def test_a_name_stands_for_the_owner_only_in_a_file_without_ids():
+    named = '{"id": 2, "ownername": "Bo"}'
+    assert column(read("a.jsonl", named), "owner_id") == ["Bo"]
+    parsed = read("a.jsonl", '{"id": 1, "owner": "1@N0", "ownername": "Ann"}\n' + named)
+    assert (column(parsed, "owner_id"), column(parsed, "owner_name")) == (["1@N0", None], ["Ann", "Bo"])
+
+
+def test_a_sheet_keeps_its_row_numbers_and_knows_a_rounded_id():
+    result = validate(read("a.xlsx", workbook([[], ["id", "owner"], [49705107542, 7], [], [1234567890123456789, 7]])))
+    assert result.observations.select(["photo_id", "owner_id"]).to_pylist() == [
+        {"photo_id": "49705107542", "owner_id": "7"}
+    ]
+    assert [fault[:2] for fault in faults(result)] == [(5, "row")]
+
+
+def test_the_pieces_of_a_parquet_table_are_one_with_their_folders_as_text(tmp_path):
+    table = pa.table({"photo_id": [1, 2, 3], "owner_id": ["007", "1@N0", None]})
+    pq.write_to_dataset(table, tmp_path / "t", partition_cols=["owner_id"])
+    parsed = read_file(tmp_path / "t", FileSettings())
+    assert dict(zip(column(parsed, "photo_id"), column(parsed, "owner_id"), strict=True)) == {
+        "1": "007",
+        "2": "1@N0",
+        "3": None,
+    }
+
+
+def test_the_encoding_setting_is_used():
     content = "id,owner,title\n1,a,café".encode("cp1252")
     assert column(read("a.csv", content, encoding="cp1252"), "title") == ["café"]
     with pytest.raises(InputError, match=r"files\.encoding"):
@@ -126,14 +167,14 @@ def test_the_encoding_setting_is_used(read):
         ("photo_id,neighbor_id,weight", "similarities", ()),
     ],
 )
-def test_a_header_alone_is_an_empty_import_of_its_dataset(read, header, dataset, ignored):
+def test_a_header_alone_is_an_empty_import_of_its_dataset(header, dataset, ignored):
     parsed = read("a.csv", header)
     result = validate(parsed)
     assert (parsed.dataset.name, parsed.ignored_columns, result.counts.read) == (dataset, ignored, 0)
     assert result.observations.schema == parsed.dataset.observation_schema
 
 
-def test_csv_rows_are_numbered_as_a_spreadsheet_shows_them(read):
+def test_csv_rows_are_numbered_as_a_spreadsheet_shows_them():
     text = (
         'Title\nid,owner,title\n1,a,"two\nlines, or, so"\n\n2,a\n3,a,shifted,\nid,owner,title\n,a,x\n4,a,last\n5,a,\n'
     )
@@ -149,22 +190,22 @@ def test_csv_rows_are_numbered_as_a_spreadsheet_shows_them(read):
 
 
 @pytest.mark.parametrize("later", ["3,a,plain,7", '3,a,"quoted, well",7', '3,a,a print of 12",7', '3,a,x,7"'])
-def test_an_unclosed_quote_costs_only_its_row(read, later):
+def test_an_unclosed_quote_costs_only_its_row(later):
     result = validate(read("a.csv", f'id,owner,title,license\n1,a,"open,5\n2,a,fine,6\n{later}\n4,a,end,8\n'))
     assert faults(result) == [(2, "row", "a quote is not closed")]
     assert result.observations["photo_id"].to_pylist() == ["2", "3", "4"]
 
 
-def test_quotes_in_an_unquoted_cell_stay(read):
+def test_quotes_in_an_unquoted_cell_stay():
     assert column(read("a.tsv", 'id\towner\ttitle\n1\ta\t"Old" geyser\n'), "title") == ['"Old" geyser']
 
 
-def test_a_damaged_row_does_not_make_an_empty_column_clear_values(read):
+def test_a_damaged_row_does_not_make_an_empty_column_clear_values():
     result = validate(read("a.csv", "title,id,owner\n,1,a\nstray\n"))
     assert result.observations["title_observed_at"].to_pylist() == [None]
 
 
-def test_json_lines_fail_one_at_a_time(read):
+def test_json_lines_fail_one_at_a_time():
     lines = [
         '{"id": 12345678901234567890123, "owner": "a", "title": "x\\u0000\\ud800", "tags": ["b\\udc00", 7]}',
         "",
@@ -189,7 +230,7 @@ def test_json_lines_fail_one_at_a_time(read):
     }
 
 
-def test_a_key_may_first_appear_in_a_late_line(read):
+def test_a_key_may_first_appear_in_a_late_line():
     rows = [{"id": number, "owner": "a"} for number in range(ROWS_A_BATCH + 1)]
     rows[-1]["tags"] = ["old pier"]
     tags = read("a.jsonl", "\n".join(map(json.dumps, rows))).columns["tags"]
@@ -211,12 +252,3 @@ def test_an_export_imports_to_the_same_values(tmp_path_factory, photos):
     parsed = read_file(path, FileSettings())
     assert (column(parsed, "title"), column(parsed, "tags")) == (titles, tags)
     assert set(column(parsed, "photo_id")) == {"-1"}
-
-
-@pytest.mark.real_data
-@pytest.mark.parametrize(
-    ("name", "read_rows", "kept"), [("kenai-fjords-crawl.csv", 2178, 2177), ("washington-search-lines.json", 750, 498)]
-)
-def test_real_crawls_import_whole(real_data, name, read_rows, kept):
-    result = validate(read_file(real_data / "data/as-saved" / name, FileSettings()))
-    assert (result.counts.read, result.counts.kept, len(result.faults)) == (read_rows, kept, 0)

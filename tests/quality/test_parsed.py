@@ -39,6 +39,23 @@ def test_latitudes(cell):
     assert read("latitude", [cell, "3 N", "3 W", "inf", "1e999"]) == [-12.5, 3, None, None, None]
 
 
+@pytest.mark.parametrize(
+    "cell",
+    ["12°30'36\"S", "12° 30′ 36″ S", "12 deg 30' 36.00\" S", "S 12º 30,6'", "-12:30:36", "12 30 36 s", "-12°30'36''"],
+)
+def test_degrees_minutes_and_seconds(cell):
+    wrong = ["12°30'W", "-12°30'S", "12°61'N", "12 O", "12.5 30.5"]
+    assert read("latitude", [cell, "-0°30'", *wrong]) == [pytest.approx(-12.51), -0.5, *[None] * len(wrong)]
+
+
+@pytest.mark.parametrize("marker", ["NULL", "NA", "nan", "None"])
+def test_a_word_is_no_value_only_where_the_table_shows_that_it_means_none(marker):
+    assert read("title", [marker, "\\N"], {"views": ["1", ""]}) == [marker, None]
+    assert read("title", [marker, "x"], {"views": ["1", marker]}) == [None, "x"]
+    assert read("tags", [marker, ""]) == [[marker], []]
+    assert read("tags", [marker, "{a,b}"]) == [[], ["a", "b"]]
+
+
 def test_views():
     cells = ["1,234", "1.234.567", "1 234", "1'234", "12,34,567", "1,234.00", "12.0", "1.5", "many", "1e30"]
     assert read("views", cells) == [1234, 1234567, 1234, 1234, 1234567, 1234, 12, None, None, None]
@@ -129,6 +146,9 @@ def test_printed_times_read_back(times):
         (["[a, old pier]", "[]"], [["a", "old pier"], []]),
         (['{a,"old pier"}', "{}"], [["a", "old pier"], []]),
         (['[2019, null, "a"]', "('b',)", '["c", ["d"]]'], [["2019", "a"], ["b"], None]),
+        (['{"a, b",NULL,"NULL","c\\"d}"}', "{e}"], [["a, b", "NULL", 'c"d}'], ["e"]]),
+        (["black+%26+white,a%2Cb", "caf%C3%A9"], [["black & white", "a,b"], ["café"]]),
+        (["c++,100%", "eiffel+tower"], [["c++", "100%"], ["eiffel+tower"]]),
         ([["a", None, " "], None], [["a"], []]),
     ],
 )

@@ -36,11 +36,12 @@ BAD = [
     ("tags_readable", {"tags": '["cut'}, "tags"),
     ("tags_count", {"tags": "a " * (MAX_TAGS + 1)}, "tags"),
     ("tags_length", {"tags": "a" * (MAX_TAG_LENGTH + 1)}, "tags"),
-    ("latitude_readable", {"latitude": "NaN"}, "position"),
+    ("latitude_readable", {"latitude": "north"}, "position"),
     ("latitude_in_range", {"latitude": "91", "longitude": "999"}, "position"),
     ("longitude_in_range", {"longitude": "-180.1"}, "position"),
     ("position_complete", {"latitude": None}, "position"),
     ("position_not_zero", {"longitude": "0.0"}, "position"),
+    ("position_not_minus_one", {"latitude": "-1.0", "longitude": "-1"}, "position"),
     ("uploaded_at_not_too_old", {"uploaded_at": "1970-01-01"}, "uploaded_at"),
     ("uploaded_at_not_future", {"uploaded_at": "2025-06-03"}, "uploaded_at"),
     ("taken_at_readable", {"taken_at": "2021-02-30"}, "taken_at"),
@@ -77,7 +78,7 @@ def test_each_fault_costs_what_it_should(mixed, row, name, fact):
 
 
 def test_counts_checks_and_faults_agree(mixed):
-    assert mixed.counts.model_dump() == {"read": 22, "kept": 17, "duplicate": 0, "quarantined": 5, "dropped_values": 16}
+    assert mixed.counts.model_dump() == {"read": 23, "kept": 18, "duplicate": 0, "quarantined": 5, "dropped_values": 17}
     assert sum(check.failed for check in mixed.checks) == len(mixed.faults) == len(BAD)
     assert (mixed.faults.schema, mixed.observations.schema) == (FAULTS, PHOTOS.observation_schema)
 

@@ -1,11 +1,20 @@
+from datetime import UTC, datetime
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
+from PIL import Image
 
 from pipeline.api import Collection
 from pipeline.config import Settings
 from pipeline.errors import InputError
+from pipeline.parallel import Workers
+from pipeline.store.catalog import CRAWLED_ONLY
 from pipeline.store.delta import Table
+from pipeline.store.schemas import PHOTOS
+from pipeline.store.store import Store
+from pipeline.tags.cleaning import clean_tags
+from tests.importers.reading import export_photo, workbook, yfcc_line, zipped
 from tests.samples import files_in, photo, write_rows
 
 
@@ -120,3 +129,67 @@ def test_reading_a_file_a_better_way_clears_its_faults():
         collection = Collection("store", Settings(files={"date_order": order}))
         collection.import_files("a.csv", write_rows("other.jsonl", [photo("")]))
         assert len(collection.table("quarantine")) == faults + 1
+
+
+def test_each_sheet_and_file_of_a_folder_is_an_import_and_the_rest_is_named(caplog):
+    Path("in").mkdir()
+    Path("in/book.xlsx").write_bytes(
+        workbook([["Notes"]], [["id", "owner"], [1, "ann"]], [["owner", "contact"], ["ann", "bo"]])
+    )
+    Path("in/more.zip").write_bytes(zipped({"../outside.csv": "id,owner\n9,x", "b.csv": "id,owner\n2,bo"}))
+    collection = Collection("in/store")
+    assert [result.dataset for result in collection.import_files("in")] == ["photos", "contacts", "photos"]
+    assert "(sheet 1) lacks a required column. It has 'Notes'" in caplog.text
+    assert [result.is_new for result in collection.import_files("in")] == [False] * 3
+    assert column(collection, "photo_id") == ["1", "2"]
+
+
+def test_an_account_exports_images_are_no_new_photos_but_other_images_are():
+    for name in ("export/pier_1_o.jpg", "download/pier_1_o.jpg", "download/secret_2_o.jpg", "mine/IMG_1.jpg"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Image.new("RGB", (8, 8)).save(name)
+    Path("export/photo_1.json").write_text(export_photo(1))
+    Path("export/photo_2.json").write_text(export_photo(2, privacy="private"))
+    Path("images.zip").write_bytes(zipped({"secret_2_o.jpg": ""}))
+    Path("mine/budget.csv").write_text("item,price\nlens,300\n")
+    collection = Collection("store")
+    with pytest.raises(InputError, match="only images"):
+        collection.import_files("images.zip")
+    [result] = collection.import_files("download", "images.zip", "export")
+    assert (column(collection, "photo_id"), result.private_photos) == (["1"], 1)
+    assert collection.import_files("mine")[0].counts.kept == 1
+
+
+def test_a_name_is_kept_and_replaces_no_owner_id():
+    collection = Collection("store")
+    collection.import_files(
+        write_rows("a.jsonl", [photo(1, "1@N0")]), write_rows("b.jsonl", [{"id": 1, "ownername": "Ann"}])
+    )
+    stored = Store(collection.settings.store).catalog.select(PHOTOS, ["owner_id", "owner_name"], "true")
+    assert stored.to_pylist() == [{"owner_id": "1@N0", "owner_name": "Ann"}]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_an_export_of_a_crawl_stays_in_the_recheck_and_keeps_its_turn(name):
+    collection, other, seen = Collection("store"), Collection("other"), datetime(2024, 1, 2, tzinfo=UTC)
+    collection.import_files(write_rows("a.jsonl", [photo("mine", source="flickr")]))
+    crawled = pa.Table.from_pylist([photo(1, observed_at=seen)], PHOTOS.observation_schema)
+    Store(collection.settings.store).catalog.observe(PHOTOS, crawled, "flickr/0123456789ab/2024-01-01", is_crawled=True)
+    collection.export("photos", name)
+
+    def due(importer):
+        importer.import_files(name)
+        return Store(importer.settings.store).catalog.select(PHOTOS, ["photo_id", "observed_at"], CRAWLED_ONLY)
+
+    assert due(collection).to_pylist() == [{"photo_id": "1", "observed_at": seen}]
+    assert due(other)["photo_id"].to_pylist() == ["1"]
+
+
+def test_three_sources_spell_one_tag_and_people_see_the_readable_one():
+    Path("a.csv").write_text("id,owner,tags\n1,ann,eiffeltower paris\n2,bo,eiffeltower\n3,cy,eiffel+tower\n")
+    Path("b.tsv").write_text(yfcc_line(4, tags="eiffel+tower,paris"))
+    Path("photo_5.json").write_text(export_photo(5, tags=[{"tag": "Eiffel Tower"}]))
+    collection = Collection("store")
+    collection.import_files("a.csv", "b.tsv", "photo_5.json")
+    cleaned = clean_tags(collection.table("photos"), collection.settings.tags, Workers())
+    assert cleaned.photo_tags.to_pylist() == [["eiffel tower"]] * 5

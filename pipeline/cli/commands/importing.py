@@ -20,7 +20,8 @@ app = typer.Typer()
 @app.command("import")
 def import_(
     paths: Annotated[
-        list[Path] | None, typer.Argument(metavar="PATH", help="Parquet, CSV or JSON Lines files.")
+        list[Path] | None,
+        typer.Argument(metavar="PATH", help="Tables, saved Flickr replies, an account export, or a folder of photos."),
     ] = None,
     images: Images = None,
     store: Store = None,
@@ -57,6 +58,11 @@ def _print_files(results: "list[Imported]") -> None:
             f"{counts.duplicate:,} duplicate + {counts.quarantined:,} quarantined"
             + (f"; bad values dropped: {counts.dropped_values:,}" if counts.dropped_values else "")
         )
+        if result.private_photos or result.private_positions:
+            say(
+                f"  Left out as private: {result.private_photos:,} photos, and the positions of "
+                f"{result.private_positions:,} more. Set files.private to import them."
+            )
         if result.withheld:
             say(f"  Left out, since they name something forgotten: {result.withheld:,}")
         if result.ignored_columns:

@@ -8,6 +8,13 @@ import pyarrow.compute as pc
 from pipeline.quality.cells.text import AmbiguousCellError, matches, only, trimmed
 
 NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+# After NFKC, which makes two primes of a double one.
+ANGLE = (
+    r"^(?P<before>[-+A-Z]?)\s*(?P<degrees>\d+(?:\.\d+)?)"
+    r"(?:(?:\s*(?:°|DEG|:)\s*|\s+)(?P<minutes>[0-5]?\d(?:\.\d+)?)"
+    r"(?:(?:\s*['′’:]\s*|\s+)(?P<seconds>(?:[0-5]?\d(?:\.\d+)?|60(?:\.0+)?)))?)?"
+    r"""\s*(?:°|DEG|['′’"”]*)\s*(?P<after>[NSEW]?)$"""
+)
 
 
 def plain_numbers(text: pa.Array) -> pa.Array:
@@ -17,7 +24,7 @@ def plain_numbers(text: pa.Array) -> pa.Array:
 def read_decimals(raw: pa.Array, hemispheres: str = "") -> pa.Array:
     """Finite numbers too small for thousands separators, so that a comma can only be a decimal mark.
 
-    With `hemispheres`, which is `NS` or `EW`, they may be written like `12.5° S`.
+    With `hemispheres`, which is `NS` or `EW`, they may be written like `12.5° S` or `12° 30' 0" S`.
     """
     if pa.types.is_floating(raw.type):
         numbers = raw.cast(pa.float64())
@@ -25,20 +32,29 @@ def read_decimals(raw: pa.Array, hemispheres: str = "") -> pa.Array:
         text = pc.replace_substring(trimmed(raw), ",", ".")
         numbers = plain_numbers(text)
         if numbers.null_count > text.null_count:
-            unread = only(text, numbers.is_null())
-            numbers = pc.coalesce(numbers, plain_numbers(_with_plain_signs(unread, hemispheres)))
+            unread = _with_plain_signs(only(text, numbers.is_null()))
+            numbers = pc.coalesce(numbers, plain_numbers(unread))
+            if hemispheres:
+                numbers = pc.coalesce(numbers, _angles(unread, hemispheres))
     return only(numbers, pc.is_finite(numbers))
 
 
-def _with_plain_signs(text: pa.Array, hemispheres: str) -> pa.Array:
-    text = pc.utf8_normalize(text, "NFKC")  # Full-width digits.
-    rewrites = {"−": "-", r"^\(([\d.]+)\)$|^([\d.]+)-$": r"-\1\2"}
-    if hemispheres:
-        positive, negative = hemispheres[0], hemispheres[1]
-        rewrites |= {r"\s*°": "", rf"^([\d.]+)\s*{positive}$": r"\1", rf"^([\d.]+)\s*{negative}$": r"-\1"}
-    for pattern, replacement in rewrites.items():
-        text = pc.replace_substring_regex(text, pattern, replacement)
-    return text
+def _with_plain_signs(text: pa.Array) -> pa.Array:
+    text = pc.replace_substring_regex(text, "[º˚]", "°")  # What keyboards offer for degrees.
+    text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")  # Full-width digits, and a true minus.
+    return pc.replace_substring_regex(text, r"^\(([\d.]+)\)$|^([\d.]+)-$", r"-\1\2")
+
+
+def _angles(text: pa.Array, hemispheres: str) -> pa.Array:
+    """Degrees, minutes and seconds with at most one sign or letter. A letter of the other axis gives null."""
+    before, degrees, minutes, seconds, after = pc.extract_regex(pc.utf8_upper(text), ANGLE).flatten()
+    # Only the last part may have a fraction: `12.5 30.5` is two coordinates.
+    angles = only(plain_numbers(degrees), pc.invert(pc.match_substring_regex(text, r"\.\d+\D+\d")))
+    for part, share in ((minutes, 60), (seconds, 3600)):
+        angles = pc.add(angles, pc.divide(plain_numbers(part).fill_null(0), share))
+    signs = {"": 1.0, "+": 1.0, "-": -1.0, hemispheres[0]: 1.0, hemispheres[1]: -1.0}
+    which = pc.index_in(pc.binary_join_element_wise(before, after, ""), pa.array(signs.keys()))
+    return pc.multiply(angles, pa.array(signs.values()).take(which))
 
 
 def find_decimal_mark(columns: Iterable[pa.Array]) -> str | None:

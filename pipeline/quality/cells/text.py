@@ -1,6 +1,7 @@
 """Text and ids, and the steps that the other kinds of cell share."""
 
 import re
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -34,6 +35,15 @@ def as_text(raw: pa.Array) -> pa.Array:
 
 def trimmed(raw: pa.Array) -> pa.Array:
     return pc.utf8_trim_whitespace(as_text(raw))
+
+
+def form_decoded(text: pa.Array) -> pa.Array:
+    """`black+%26+white` as `black & white`."""
+    text = pc.replace_substring(text, "+", " ")
+    is_escaped = pc.match_substring(text, "%").fill_null(False)
+    escaped = text.filter(is_escaped).dictionary_encode()
+    decoded = pa.array(map(unquote, escaped.dictionary.to_pylist()), pa.string())
+    return pc.replace_with_mask(text, is_escaped, decoded.take(escaped.indices))
 
 
 def text_array(cells: list, kind: pa.DataType) -> pa.Array:

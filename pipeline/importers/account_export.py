@@ -1,0 +1,111 @@
+"""A Flickr account export: a `photo_<id>.json` for each photo, and `account_profile.json`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from pipeline.config import FileSettings
+from pipeline.errors import InputError
+from pipeline.flickr.photos import at, listed
+from pipeline.importers.json_files import decode
+from pipeline.importers.lines import open_text, read_document
+from pipeline.importers.objects import read_objects
+from pipeline.importers.sources import Source
+from pipeline.quality.columns import NoDatasetError
+from pipeline.quality.parsed import Damage, Origin
+
+PHOTO_FILE = re.compile(r"photo_\d+\.json", re.IGNORECASE)
+PROFILE_FILE = "account_profile.json"
+KEYS = {
+    "id": "photo_id",
+    "name": "title",
+    "date_taken": "taken_at",
+    "date_imported": "uploaded_at",
+    "count_views": "views",
+    "license": "license",
+}
+ACCOUNT_IN_URL = re.compile(r"flickr\.com/(?:photos|people)/([^/]+)")
+MILLIONTHS = re.compile(r"\s*[-+]?\d{1,9}\s*")
+# Flickr publishes no schema, so any key about who may see something is heeded.
+AUDIENCE_KEY = re.compile(r"priva|perm|public|visib", re.IGNORECASE)
+EVERYONE = re.compile(r"\s*(public|anyone|everyone|1|true|none|)\s*", re.IGNORECASE)
+
+
+def is_export_file(source: Source) -> bool:
+    return source.within.name == PROFILE_FILE or bool(PHOTO_FILE.fullmatch(source.within.name))
+
+
+def read_account_export(name: str, sources: Sequence[Source], settings: FileSettings) -> tuple[pa.Table, Origin]:
+    """Rows are numbered in the order of the files' names."""
+    profiles = {}
+    for source in sources:
+        if source.within.name == PROFILE_FILE:
+            if isinstance(profile := _object(source, settings), Damage):  # It may say that positions are private.
+                raise InputError(f"{source.name} is not a JSON object. Download the export again.")
+            profiles[_account(profile.get("profile_url"))] = profile
+
+    def rows() -> Iterator[dict[str, Any] | Damage]:
+        for source in sources:
+            if source.within.name != PROFILE_FILE:
+                photo = _object(source, settings)
+                yield photo if isinstance(photo, Damage) else _row(photo, profiles, settings.owner)
+
+    return read_objects(name, enumerate(rows(), 1), "photo", settings.model_copy(update={"columns": {}}))
+
+
+def _object(source: Source, settings: FileSettings) -> dict[str, Any] | Damage:
+    """Damage names the file and shows none of it, since it may be private."""
+    try:
+        with open_text(source, settings.encoding) as text:
+            found = decode(read_document(text, source.name))
+    except (ValueError, NoDatasetError):
+        found = None
+    return found if isinstance(found, dict) else Damage("the file is not a JSON object", source.within.name)
+
+
+def _row(photo: dict[str, Any], profiles: dict[str | None, dict[str, Any]], default_owner: str) -> dict[str, Any]:
+    account = _account(photo.get("photopage"))
+    profile = next(iter(profiles.values())) if len(profiles) == 1 else profiles.get(account, {})
+    row = {column: photo[key] for key, column in KEYS.items() if key in photo}
+    row["owner_id"] = profile.get("nsid") or account or default_owner
+    if name := profile.get("screen_name") or profile.get("real_name"):
+        row["owner_name"] = name
+    row["is_public"] = "1" if _is_everyone(photo.get("privacy")) else "0"
+    if "tags" in photo:
+        row["tags"] = [tag.get("tag") if isinstance(tag, dict) else tag for tag in listed(photo["tags"])]
+    if "geo" in photo:
+        geo = next(iter(listed(photo["geo"])), None)
+        row |= {axis: _degrees(at(geo, axis)) for axis in ("latitude", "longitude")}
+        # The profile has only the default.
+        audiences = list(_position_audiences(photo)) or _position_audiences(profile)
+        row["geo_is_public"] = "1" if all(map(_is_everyone, audiences)) else "0"
+    return row
+
+
+def _account(url: Any) -> str | None:
+    """The NSID, or the alias that the owner chose."""
+    found = ACCOUNT_IN_URL.search(str(url))
+    return found[1] if found else None
+
+
+def _degrees(value: Any) -> Any:
+    """With no decimal point they are millionths, however small: `-75` is 0.000075 degrees west."""
+    return str(int(value) / 10**6) if isinstance(value, str) and MILLIONTHS.fullmatch(value) else value
+
+
+def _position_audiences(node: Any, path: str = "") -> Iterator[Any]:
+    if isinstance(node, dict):
+        for key, value in node.items():
+            if not key.lower().endswith(("isfriend", "isfamily", "iscontact", "is_friend", "is_family", "is_contact")):
+                yield from _position_audiences(value, f"{path}.{key}")
+    elif isinstance(node, list):
+        for value in node:
+            yield from _position_audiences(value, path)
+    elif re.search("geo|location", path, re.IGNORECASE) and AUDIENCE_KEY.search(path):
+        yield node
+
+
+def _is_everyone(audience: Any) -> bool:
+    return bool(EVERYONE.fullmatch(str(audience)))
