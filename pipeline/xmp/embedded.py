@@ -112,10 +112,12 @@ def _png_chunks(file: BinaryIO) -> dict:
 def _embedded(exif: Image.Exif, xmp: bytes | str | None, iptc: Mapping[tuple[int, int], Any]) -> Embedded:
     content = (xmp.encode() if isinstance(xmp, str) else bytes(xmp or EMPTY)).rstrip(b"\0")
     try:
-        record = Record.read(packet := Packet(content))
+        record, problem = Record.read(packet := Packet(content)), None
     except InputError as error:
-        # The older blocks may hold our values too, and there is no telling which.
-        return Embedded(problem=str(error))
+        if b"tagatlas" in content:
+            # The older blocks may hold our values too, and there is no telling which.
+            return Embedded(problem=str(error))
+        record, packet, problem = Record(), Packet(), str(error)
     captions = {name: texts for tag, name in EXIF_AS_XMP.items() if (texts := _texts(exif.get(tag)))}
     captions |= {name: texts for number, name in IPTC_AS_XMP.items() if (texts := _texts(iptc.get((2, number))))}
     camera = exif.get_ifd(IFD.Exif)
@@ -132,7 +134,7 @@ def _embedded(exif: Image.Exif, xmp: bytes | str | None, iptc: Mapping[tuple[int
         ),
         Facts(taken_at=read_time(camera.get(Base.DateTimeDigitized)) or read_time(packet.value("xmp:CreateDate"))),
     )
-    return Embedded(combined(map(record.without_ours, by_trust)), content, captions)
+    return Embedded(combined(map(record.without_ours, by_trust)), content, captions, problem=problem)
 
 
 def _texts(value: str | bytes | list[bytes] | None) -> list[str]:

@@ -68,7 +68,8 @@ class Packet:
     def values(self, name: str) -> list[str]:
         """An array's items, or the one value. A text's default language comes first."""
         items = [item for element in self._elements(name) for item in _items(element)]
-        items.sort(key=lambda item: item.get(LANGUAGE) != "x-default")
+        if ARRAYS.get(name) == "rdf:Alt":
+            items.sort(key=lambda item: item.get(LANGUAGE) != "x-default")
         return [text for text in (*self._attributes(name), *map(_text, items)) if text]
 
     def value(self, name: str) -> str | None:
@@ -126,7 +127,7 @@ def _tag(name: str) -> str:
 
 
 def _array(element: etree._Element) -> etree._Element | None:
-    return next(element.iterchildren(_tag("rdf:Bag"), _tag("rdf:Seq"), _tag("rdf:Alt")), None)
+    return next((child for child in element if child.tag in map(_tag, ("rdf:Bag", "rdf:Seq", "rdf:Alt"))), None)
 
 
 def _items(element: etree._Element) -> list[etree._Element]:

@@ -96,6 +96,15 @@ def test_metadata_after_a_pngs_pixels_is_found_and_the_pixels_are_not_decoded():
     assert own().tags == ["vast"]
 
 
+def test_damaged_xmp_in_an_image_leaves_its_exif():
+    (exif := Image.Exif()).get_ifd(0x8769)[0x9003] = "2020:01:02 03:04:05"
+    picture("a.jpg", exif=exif.tobytes(), xmp=b"<cut")
+    reading = read_shot(*find_shots(Path()))
+    assert reading.facts.taken_at == datetime(2020, 1, 2, 3, 4, 5)
+    with pytest.raises(InputError, match=r"a\.jpg: Its XMP is damaged"):
+        suggest(["ours"])
+
+
 def test_a_list_of_digikam_or_immich_is_complete_and_any_other_adds_to_the_image():
     picture("a.jpg", "kept", "deleted")
     Path("a.xmp").write_bytes(
