@@ -1,10 +1,11 @@
-"""Measures the methods once a week, and keeps the results in the store."""
+"""Measures the methods once a week, and keeps the results in the store, and has the report show them."""
 
 from datetime import timedelta
 
 from airflow.sdk import DAG, CronTriggerTimetable
 from airflow.sdk.exceptions import AirflowSkipException
 from tagatlas_wiring import policy
+from tagatlas_wiring.assets import request_report
 from tagatlas_wiring.command import TagatlasOperator
 from tagatlas_wiring.runs import MACROS
 
@@ -33,14 +34,15 @@ with DAG(
     user_defined_macros=MACROS,
     tags={"tagatlas"},
 ):
-    SkippingOperator(
+    annotation = SkippingOperator(
         task_id="annotation",
         arguments=["evaluate", "annotation", "--skip-if-unset"],
         execution_timeout=timedelta(hours=6),
     )
-    TagatlasOperator(
+    flickr = TagatlasOperator(
         task_id="flickr",
         arguments=["evaluate", "flickr", "--protocol", "all"],
         needs="photos",
         execution_timeout=timedelta(hours=6),
     )
+    [annotation, flickr] >> request_report()

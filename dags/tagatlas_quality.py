@@ -1,4 +1,4 @@
-"""Writes the data-quality report after every crawl, recompute and upkeep, whether they passed or failed."""
+"""Refreshes the report's site after every crawl, recompute, upkeep and evaluation, whether they passed or failed."""
 
 from datetime import timedelta
 

@@ -1,16 +1,28 @@
 """The data-quality report: whether to trust the data behind a run, and why."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Self
 
 from pipeline.config import CrawlSettings
+from pipeline.errors import StoreError
+from pipeline.quality.rules import rules_for
 from pipeline.reports.crawl import CrawlStatus
+from pipeline.reports.drift import COLUMNS, Drift, drift_of
 from pipeline.reports.findings import Finding, Level, row_findings, run_findings, store_findings
-from pipeline.reports.status import status_of
+from pipeline.reports.history import History, history_of
+from pipeline.reports.status import RunSummary, status_of
 from pipeline.store.records import Check, Counts, Import, Manifest, Record, Verdict
+from pipeline.store.schemas import PHOTOS
 from pipeline.store.store import Store
 
 FAULTS_SHOWN_PER_REASON = 100
+MOST_FAULTS = 1000
+MOST_SOURCES = 100
+# Every page holds it near its start, which tells it from a file of the user's.
+SIGNATURE = "written by tagatlas report"
 
 
 class Fault(Record):
@@ -25,9 +37,18 @@ class Fault(Record):
 
 class DatasetCheck(Check):
     dataset: str
+    drops: str | None
+    """What a fault costs: the `row`, or only the `value`. None if the expectation is no longer made."""
+
+
+class Step(Record):
+    label: str
+    photos: int
+    note: str = ""
 
 
 class QualityReport(Record):
+    generator: str = SIGNATURE
     verdict: Level
     findings: list[Finding]
     """The verdict's causes, worst first."""
@@ -35,9 +56,10 @@ class QualityReport(Record):
     counts: Counts
     checks: list[DatasetCheck]
     sources: list[Import]
-    """The latest imports, which the verdict, counts, checks and faults are about."""
+    """The latest imports, which the verdict, counts, checks and faults are about. The last hundred."""
     earlier_sources: list[Import]
-    """Those that an earlier run had already seen."""
+    """Those that an earlier run had already seen. The last hundred."""
+    sources_total: int
     total_counts: Counts
     """Of all imports."""
     faults_total: int
@@ -48,6 +70,15 @@ class QualityReport(Record):
     gates: Verdict | None
     """Of that run, or of the newest if a gate stopped it."""
     crawl: CrawlStatus | None
+    runs: list[RunSummary]
+    funnel: list[Step]
+    """From the rows of photos that were ever read, to the photos that the run offers tags."""
+    history: History
+    drift: Drift | None
+
+    def with_findings(self, more: Iterable[Finding]) -> Self:
+        findings = sorted(dict.fromkeys([*self.findings, *more]), key=lambda finding: finding.level != "failed")
+        return self.model_copy(update={"findings": findings, "verdict": findings[0].level if findings else "passed"})
 
 
 def quality_report(store: Store, run_id: str | None, crawl: CrawlSettings) -> QualityReport:
@@ -61,25 +92,57 @@ def quality_report(store: Store, run_id: str | None, crawl: CrawlSettings) -> Qu
     gates = store.run(judged.run_id).verdict() if judged else None
     findings = [*(() if run_id else store_findings(status, imports)), *run_findings(status.run, gates)]
     findings += row_findings(sources)
-    findings.sort(key=lambda finding: finding.level != "failed")
     faults = store.catalog.quarantine(sources)
-    shown = faults.to_pandas().groupby(["reason", "dropped"]).head(FAULTS_SHOWN_PER_REASON).index
+    turns = faults.select(["reason", "dropped"]).to_pandas().groupby(["reason", "dropped"]).cumcount()
+    shown = turns[turns < FAULTS_SHOWN_PER_REASON].nsmallest(MOST_FAULTS).index.sort_values()
+    photos = int(status.run.stages["select"].counts["catalog_photos"]) if status.run and run_id else status.photos
     return QualityReport(
-        verdict=findings[0].level if findings else "passed",
-        findings=findings,
+        verdict="passed",
+        findings=[],
         written_at=datetime.now(UTC),
         counts=_summed_counts(sources),
         checks=_summed_checks(sources),
-        sources=sources,
-        earlier_sources=imports[: len(imports) - len(sources)],
+        sources=sources[-MOST_SOURCES:],
+        earlier_sources=imports[: len(imports) - len(sources)][-MOST_SOURCES:],
+        sources_total=len(imports),
         total_counts=_summed_counts(imports),
         faults_total=len(faults),
         faults=[Fault(**row) for row in faults.take(shown.to_numpy("int64")).to_pylist()],
-        photos=status.run.stages["select"].counts["catalog_photos"] if status.run and run_id else status.photos,
+        photos=photos,
         run=status.run,
         gates=gates,
         crawl=None if run_id else status.crawl,
-    )
+        runs=[] if run_id else status.runs,
+        funnel=_funnel([record for record in imports if record.dataset == PHOTOS.name], photos, status.run),
+        history=history_of(store, imports, status.run if run_id else None),
+        drift=_drift(store, run_id),
+    ).with_findings(findings)
+
+
+def _drift(store: Store, run_id: str | None) -> Drift | None:
+    if run_id is None:
+        return drift_of(store.catalog.select(PHOTOS, COLUMNS, "true"))
+    # The gallery reads the same table, and reports the damage.
+    with suppress(StoreError):
+        return drift_of(store.run(run_id).read("photos", COLUMNS))
+    return None
+
+
+def _funnel(imports: list[Import], photos: int, run: Manifest | None) -> list[Step]:
+    counts = _summed_counts(imports)
+    steps = [
+        Step(label="Fetched or read", photos=counts.read),
+        Step(label="Valid", photos=counts.read - counts.quarantined, note="went to quarantine"),
+        Step(label="Kept", photos=counts.kept, note="were repeats within one source"),
+        Step(label="In the catalog", photos=photos, note="came from several sources, or were taken down"),
+    ]
+    if run:
+        offered = int(run.stages["rank"].counts["photos_with_tags"])
+        steps += [
+            Step(label="Ranked", photos=run.photos, note="were not selected, or came after the run"),
+            Step(label="Offered tags", photos=offered, note="got no suggestion"),
+        ]
+    return steps
 
 
 def _summed_counts(sources: list[Import]) -> Counts:
@@ -91,10 +154,16 @@ def _summed_checks(sources: list[Import]) -> list[DatasetCheck]:
     for record in sources:
         for check in record.checks:
             outcomes[record.dataset, check.name].append(check)
+    drops = {
+        (dataset, rule.name): rule.drops
+        for dataset in {record.dataset for record in sources}
+        for rule in rules_for(dataset, datetime.now(UTC))
+    }
     checks = (
         DatasetCheck(
             dataset=dataset,
             name=name,
+            drops=drops.get((dataset, name)),
             expectation=same[-1].expectation,
             checked=sum(check.checked for check in same),
             failed=sum(check.failed for check in same),

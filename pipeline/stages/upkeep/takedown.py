@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pipeline.config import Settings
 from pipeline.errors import InputError
-from pipeline.stages.report import write_report
+from pipeline.stages.report import clear_sites, write_report
 from pipeline.stages.upkeep.run_scrubbing import scrub_runs
 from pipeline.stages.upkeep.sweeping import sweep
 from pipeline.store.records import Record
@@ -64,7 +64,6 @@ def _clear_results(store: Store, settings: Settings) -> tuple[list[str], list[st
     changed_runs = scrub_runs(store)
     for folder in ("raw", "images", "features", "runs"):
         store.files.delete_drafts(folder)
-    if store.files.names("reports"):
-        store.files.delete_folder("reports")
+    if clear_sites(store):
         write_report(store, None, None, settings)
     return changed_runs

@@ -1,0 +1,126 @@
+"""The gallery's data: a sample of a run's photos, with their suggestions, credits and look-alikes."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.parallel import Workers
+from pipeline.reports.credits import flickr_page, is_from_flickr, licence_of
+from pipeline.reports.packing import Pack
+from pipeline.store.runs import Run
+from pipeline.store.schemas import PHOTOS
+from pipeline.store.store import Store
+
+# A page of thumbnails and the neighbours come on top.
+LEAST_BYTES, BYTES_A_PHOTO = 3_900_000, 1300
+MOST_OWN_TAGS = 75
+MOST_SUGGESTED = {"tags": 10, "places": 3}
+NEIGHBOURS = 5
+VIEWS = ("whole", "centre")
+Row = dict[str, Any]
+Thumbnail = Callable[[Row], str | None]
+"""From a row of a run's `images` to the address of its thumbnail, if one can be made."""
+
+
+def gallery_data(store: Store, run: Run, most: int, thumbnail: Thumbnail, is_generated: bool) -> dict[str, Any]:
+    images = run.read("images").filter(pc.field("problem").is_null())
+    # Credits are the catalog's as it is now. So a photo is gone from here as soon as its takedown is on record.
+    credits = store.catalog.select(PHOTOS, ["photo_id", "owner_id", "license", "is_crawled"], "true")
+    credits = store.takedowns.forgotten().removed_from(credits)
+    photos = run.read("photos", ["photo_id", "title", "tags"])
+    photos = photos.filter(pc.is_in(photos["photo_id"], credits["photo_id"]))
+    total, photos = len(photos), photos.take(_sample(photos["photo_id"], images["photo_id"], most))
+    ids = photos["photo_id"].combine_chunks()
+    tags, places = (_suggestions(run, name, ids) for name in MOST_SUGGESTED)
+    own_places = _by(run.read("photo_places", ["photo_id", "place_id"]), "photo_id", ids)
+    place_ids = pa.array([row["place_id"] for row in own_places.values()], pa.string())
+    names = _by(run.read("clusters", ["place_id", "name"]), "place_id", place_ids)
+    credit_of, image_of = _by(credits, "photo_id", ids), _by(images, "photo_id", ids)
+
+    pack, digests, has_flickr = Pack(max(LEAST_BYTES, most * BYTES_A_PHOTO)), [], False
+    for photo in photos.to_pylist():
+        if pack.is_full:
+            break
+        photo_id, text = photo["photo_id"], pack.text
+        credit, image = credit_of[photo_id], image_of.get(photo_id)
+        place = names.get(own_places[photo_id]["place_id"])
+        is_flickrs = is_from_flickr(photo_id, credit["owner_id"], credit["is_crawled"])
+        has_page = is_flickrs and not is_generated
+        has_flickr |= has_page
+        digests.append(image["digest"] if image else "")
+        pack.add(
+            [
+                photo_id,
+                text(photo["title"]),
+                text(credit["owner_id"]),
+                *map(text, licence_of(credit["license"], is_flickrs)),
+                flickr_page(photo_id, credit["owner_id"]) if has_page else None,
+                thumbnail(image) if image else None,
+                [text(tag) for tag in (photo["tags"] or [])[:MOST_OWN_TAGS]],
+                [text(place["name"]), text(place["place_id"])] if place else None,
+                [_suggestion(pack, row["tag"], row) for row in tags[photo_id]],
+                [
+                    [*_suggestion(pack, row["name"], row), text(row["place_id"]), round(row["radius_m"])]
+                    for row in places[photo_id]
+                ],
+            ]
+        )
+    return pack.data() | {
+        "total": total,
+        "has_flickr": has_flickr,
+        "has_images": any(digests),
+        "has_probabilities": any(
+            row.get("probability") is not None for rows in (*tags.values(), *places.values()) for row in rows
+        ),
+        "neighbours": _neighbours(store, run, digests) if any(digests) else {},
+    }
+
+
+def _sample(photo_ids: pa.ChunkedArray, with_image: pa.ChunkedArray, most: int) -> np.ndarray:
+    """Photos with an image first, then by a hash of the id: much the same every night, so that thumbnails last."""
+    hashes = b"".join([blake2b(photo_id.encode(), digest_size=8).digest() for photo_id in photo_ids.to_pylist()])
+    lacks_image = pc.invert(pc.is_in(photo_ids, with_image)).to_numpy()
+    return np.lexsort((np.frombuffer(hashes, "<u8"), lacks_image))[:most]
+
+
+def _by(table: pa.Table, key: str, wanted: pa.Array) -> dict[str, Row]:
+    return {row[key]: row for row in table.filter(pc.is_in(table[key], wanted)).to_pylist()}
+
+
+def _suggestions(run: Run, name: str, photo_ids: pa.Array) -> dict[str, list[Row]]:
+    found = defaultdict(list)
+    for part in run.parts(name):
+        is_shown = pc.and_(pc.is_in(part["photo_id"], photo_ids), pc.less_equal(part["rank"], MOST_SUGGESTED[name]))
+        for row in part.filter(is_shown).to_pylist():
+            found[row["photo_id"]].append(row)
+    return found
+
+
+def _suggestion(pack: Pack, label: str, row: Row) -> list[Any]:
+    probability = row.get("probability")
+    return [pack.text(label), probability and round(probability, 3), pack.text(row.get("reason"))]
+
+
+def _neighbours(store: Store, run: Run, digests: list[str]) -> dict[str, list[list[tuple[int, float]]]]:
+    """For each view that the store has vectors of: each photo's nearest in the gallery, with their cosines."""
+    from pipeline.neighbours.pairs import similar_pairs
+
+    keys = {row["role"]: row["key"] for row in run.read("models").to_pylist()}
+    if not (key := keys.get("backbone") or keys.get("gist")):
+        return {}
+    found = {}
+    for view in VIEWS:
+        vectors, is_stored = store.features.of(key, view).get(pa.array(digests, pa.string()))
+        if is_stored.sum() > 1:
+            lists: list[list[tuple[int, float]]] = [[] for _ in digests]
+            for row, other, cosine in zip(
+                *similar_pairs(vectors.astype(np.float32), NEIGHBOURS, Workers()), strict=True
+            ):
+                lists[row].append((int(other), round(float(cosine), 2)))
+            found[view] = lists
+    return found
