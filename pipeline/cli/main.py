@@ -1,5 +1,7 @@
 """The entry point. It turns a user's mistake or a fault of the machine into one line and an exit status."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -11,6 +13,9 @@ from pipeline.errors import FinalError, TagatlasError, cause_of
 
 
 def main() -> None:
+    # Python would spend a quarter of a short command searching the libraries' own objects for garbage.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     prepare_terminal()
     heed_interrupts()
     try:

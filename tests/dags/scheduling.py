@@ -4,6 +4,8 @@ import time
 from datetime import UTC, datetime, timedelta
 
 CRAWL, RECOMPUTE, QUALITY, UPKEEP = (f"tagatlas_{name}" for name in ("crawl", "recompute", "quality", "upkeep"))
+# The DAG files do not change during a test.
+PARSE_ONCE = {"AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600"}
 
 
 def day(days_ago):
@@ -23,7 +25,7 @@ def wait_for(airflow, condition, seconds=300):
     while not (result := condition()):
         airflow.check()
         assert time.monotonic() < deadline, [(run["dag_id"], run["dag_run_id"], run["state"]) for run in runs(airflow)]
-        time.sleep(0.5)
+        time.sleep(1)
     return result
 
 

@@ -8,6 +8,7 @@ import pytest
 from infra.local.services import Services
 from tests.dags.scheduling import (
     CRAWL,
+    PARSE_ONCE,
     QUALITY,
     RECOMPUTE,
     UPKEEP,
@@ -39,7 +40,7 @@ def airflow(tmp_path_factory, fake):
     avoid_midnight()
     fake.behave({f"{day(2)} --step search": REFUSED})
     with Services(tmp_path_factory.mktemp("airflow"), free_port()) as airflow:
-        airflow.environment |= fake.environment | {"AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.2"}
+        airflow.environment |= PARSE_ONCE | fake.environment | {"AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.2"}
         airflow.environment["AIRFLOW_CONN_TAGATLAS_FLICKR"] = json.dumps({"login": KEY, "password": SECRET})
         airflow.start_airflow()
         set_slots(airflow, 0)

@@ -1,6 +1,7 @@
 """A scheduled night and a three-day backfill at once: a real scheduler, the real command, and the stand-in."""
 
 import json
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -18,6 +19,7 @@ from pipeline.store.files import Files
 from pipeline.store.publications import Publications
 from tests.dags.scheduling import (
     CRAWL,
+    PARSE_ONCE,
     QUALITY,
     RECOMPUTE,
     UPKEEP,
@@ -39,6 +41,7 @@ TIGHT_BUDGET = 40
 SETTINGS = """
 crawl.bbox = [-180, -90, 180, 90]
 compute.workers = 1
+run.method = "ith"
 recheck = {{ after_days = 0, calls = 10 }}
 flickr.backoff_s = 0.01
 flickr.calls_per_hour = {}
@@ -73,10 +76,8 @@ def clear(airflow, dag_id, **which):
 def listening_hosts(airflow):
     hosts = set()
     for process in airflow.family():
-        try:
-            hosts |= {each.laddr.ip for each in process.net_connections() if each.status == psutil.CONN_LISTEN}
-        except psutil.NoSuchProcess:
-            continue
+        with suppress(psutil.NoSuchProcess):
+            hosts |= {each.laddr.ip for each in process.net_connections("tcp") if each.status == psutil.CONN_LISTEN}
     return hosts
 
 
@@ -91,6 +92,7 @@ def night(tmp_path_factory):
     served = tmp_path_factory.mktemp("served") / "photos.parquet"
     pq.write_table(pa.Table.from_pylist([row for rows in seen.photos.values() for row in rows]), served)
     with Services(tmp_path_factory.mktemp("airflow"), free_port()) as airflow:
+        airflow.environment |= PARSE_ONCE
         settings = airflow.home / "tagatlas.toml"
         settings.write_text(SETTINGS.format(TIGHT_BUDGET))
         calls = f"{airflow.start_stand_in(free_port(), str(served), '--faults')}/calls"
