@@ -20,6 +20,7 @@ from pipeline.store.store import Store
 LEAST_BYTES, BYTES_A_PHOTO = 3_900_000, 1300
 MOST_OWN_TAGS = 75
 MOST_SUGGESTED = {"tags": 10, "places": 3}
+CREDITS = ("photo_id", "owner_id", "owner_name", "license", "is_crawled")
 NEIGHBOURS = 5
 VIEWS = ("whole", "centre")
 Row = dict[str, Any]
@@ -30,7 +31,7 @@ Thumbnail = Callable[[Row], str | None]
 def gallery_data(store: Store, run: Run, most: int, thumbnail: Thumbnail, is_generated: bool) -> dict[str, Any]:
     images = run.read("images").filter(pc.field("problem").is_null())
     # Credits are the catalog's as it is now. So a photo is gone from here as soon as its takedown is on record.
-    credits = store.catalog.select(PHOTOS, ["photo_id", "owner_id", "license", "is_crawled"], "true")
+    credits = store.catalog.select(PHOTOS, CREDITS, "true")
     credits = store.takedowns.forgotten().removed_from(credits)
     photos = run.read("photos", ["photo_id", "title", "tags"])
     photos = photos.filter(pc.is_in(photos["photo_id"], credits["photo_id"]))
@@ -38,8 +39,8 @@ def gallery_data(store: Store, run: Run, most: int, thumbnail: Thumbnail, is_gen
     ids = photos["photo_id"].combine_chunks()
     tags, places = (_suggestions(run, name, ids) for name in MOST_SUGGESTED)
     own_places = _by(run.read("photo_places", ["photo_id", "place_id"]), "photo_id", ids)
-    place_ids = pa.array([row["place_id"] for row in own_places.values()], pa.string())
-    names = _by(run.read("clusters", ["place_id", "name"]), "place_id", place_ids)
+    place_of = {photo_id: row["place_id"] for photo_id, row in own_places.items()}
+    names = _by(run.read("clusters", ["place_id", "name"]), "place_id", pa.array(place_of.values(), pa.string()))
     credit_of, image_of = _by(credits, "photo_id", ids), _by(images, "photo_id", ids)
 
     pack, digests, has_flickr = Pack(max(LEAST_BYTES, most * BYTES_A_PHOTO)), [], False
@@ -48,7 +49,7 @@ def gallery_data(store: Store, run: Run, most: int, thumbnail: Thumbnail, is_gen
             break
         photo_id, text = photo["photo_id"], pack.text
         credit, image = credit_of[photo_id], image_of.get(photo_id)
-        place = names.get(own_places[photo_id]["place_id"])
+        place = names.get(place_of.get(photo_id, ""))
         is_flickrs = is_from_flickr(photo_id, credit["owner_id"], credit["is_crawled"])
         has_page = is_flickrs and not is_generated
         has_flickr |= has_page
@@ -58,6 +59,7 @@ def gallery_data(store: Store, run: Run, most: int, thumbnail: Thumbnail, is_gen
                 photo_id,
                 text(photo["title"]),
                 text(credit["owner_id"]),
+                text(credit["owner_name"] or credit["owner_id"]),
                 *map(text, licence_of(credit["license"], is_flickrs)),
                 flickr_page(photo_id, credit["owner_id"]) if has_page else None,
                 thumbnail(image) if image else None,

@@ -10,8 +10,8 @@ const VIEWS = {
 };
 const { rows, texts, neighbours, total, has_images: hasImages } = pageData();
 const keys = texts.map(folded);
-const photos = rows.map(([id, title, owner, licence, licenceUrl, page, image, own, place, tags, places], index) => ({
-  ...{ index, id, owner, page, image, own, place },
+const photos = rows.map(([id, title, owner, ownerName, licence, licenceUrl, page, image, own, place, tags, places], index) => ({
+  ...{ index, id, owner, ownerName, page, image, own, place },
   title: texts[title] || `Photo ${id}`,
   licence: texts[licence],
   licenceUrl: texts[licenceUrl],
@@ -26,7 +26,7 @@ const picture = (photo) => photo.image !== null && element("img", { src: photo.i
 
 function credit(photo) {
   const licence = photo.licenceUrl ? outside(photo.licenceUrl, photo.licence) : element("bdi", {}, photo.licence || "Licence not stated");
-  const owner = link({ owner: texts[photo.owner] }, { class: "text" }, texts[photo.owner]);
+  const owner = link({ owner: texts[photo.owner] }, { class: "text" }, texts[photo.ownerName]);
   return element("p", { class: "credit" }, "By ", owner, " · ", licence, photo.page && [" · ", outside(photo.page, "On Flickr")]);
 }
 
@@ -95,9 +95,9 @@ function showList(state) {
   const isHere = (name, id) => (!isPlace || isPlace(name)) && (!state.place_id || texts[id] === state.place_id);
   const found = photos
     .map((photo) => ({ ...photo, tags: photo.tags.filter(isLikely), places: photo.places.filter(isLikely) }))
-    .filter(({ owner, own, place, tags, places }) =>
+    .filter(({ owner, ownerName, own, place, tags, places }) =>
       (!least || tags.length || places.length) &&
-      (!isOwner || isOwner(owner)) &&
+      (!isOwner || isOwner(owner) || isOwner(ownerName)) &&
       (!isTag || own.some(isTag) || tags.some((each) => isTag(each.name))) &&
       (!(isPlace || state.place_id) || (place && isHere(...place)) || places.some((each) => isHere(each.name, each.placeId))),
     );
@@ -132,7 +132,7 @@ function commonestFirst(namesOf) {
 const NAMES = {
   tag: commonestFirst((photo) => [...photo.own, ...photo.tags.map((each) => each.name)]),
   place: commonestFirst((photo) => [...(photo.place?.slice(0, 1) ?? []), ...photo.places.map((each) => each.name)]),
-  owner: commonestFirst((photo) => photo.owner),
+  owner: commonestFirst((photo) => [photo.ownerName, photo.owner]),
 };
 for (const [field, names] of Object.entries(NAMES)) {
   byId(`${field}s`).append(...names.slice(0, MOST_CHOICES).map((name) => new Option(texts[name])));

@@ -1,0 +1,77 @@
+import json
+from datetime import UTC, date, datetime, timedelta
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.reports.crawl import CrawlStatus
+from pipeline.reports.credits import flickr_page
+from pipeline.reports.drift import drift_of
+from pipeline.reports.overview import months_of
+from pipeline.reports.packing import Pack, embedded
+from pipeline.store.schemas import PHOTOS
+
+START = datetime(2024, 1, 1, tzinfo=UTC)
+TEXTS = st.lists(st.sampled_from(["</script>", "<!--", "\\", '"', "\u2028", "\0"]) | st.text()).map("".join)
+
+
+def weeks(last_week=lambda row, number: row):
+    """Eight weeks of 70 photos by ten owners."""
+    rows = [
+        {"owner_id": f"o{n % 10}", "tags": ["sea"], "latitude": 1.05, "longitude": -1.05}
+        | {"uploaded_at": START + timedelta(days=n // 10)}
+        for n in range(560)
+    ]
+    rows[-70:] = filter(None, (last_week(row, number) for number, row in enumerate(rows[-70:])))
+    return pa.Table.from_pylist(rows, PHOTOS.schema)
+
+
+@pytest.mark.parametrize(
+    ("change", "drifted"),
+    [
+        (lambda row, n: row, {}),
+        (lambda row, n: n >= 60 and row, {"photos": 10}),
+        (lambda row, n: row | {"tags": None if n % 2 else ["sea"]}, {"tagged": 50}),
+        (lambda row, n: row | {"tags": ["sea", "spam"]}, {"new_tags": 50}),
+        (lambda row, n: row | {"latitude": None, "longitude": None}, {"placed": 0}),
+        (lambda row, n: row | {"latitude": -1.05, "longitude": 1.05}, {"new_cells": 100}),
+        (lambda row, n: row | {"owner_id": "bot"}, {"owners": 1, "largest_owner": 100}),
+    ],
+)
+def test_a_planted_change_is_the_only_drift(change, drifted):
+    drift = drift_of(weeks(change))
+    assert (drift.period_days, drift.last_days[0], len(drift.last_days)) == (7, date(2024, 1, 7), 8)
+    assert {each.name: each.values[-1] for each in drift.measures if each.has_drifted} == drifted
+
+
+def test_too_few_photos_show_no_drift():
+    assert drift_of(weeks().slice(0, 100)) is None
+    assert drift_of(PHOTOS.schema.empty_table()) is None
+
+
+def test_the_calendar_puts_each_day_under_its_weekday():
+    days = {"done": [date(2024, 2, 29)], "failed": [date(2024, 3, 1)]}
+    crawl = CrawlStatus(queries=[], days=days, troubles=[], recheck_failure=None, unchecked_days=None)
+    february, march = months_of(crawl).values()
+    assert february[-1][2:5] == [(date(2024, 2, 28), None), (date(2024, 2, 29), "done"), (None, None)]
+    assert march[0][3:5] == [(None, None), (date(2024, 3, 1), "failed")]
+
+
+@given(TEXTS)
+def test_embedded_text_comes_back_the_same_and_closes_nothing(text):
+    assert "<" not in embedded({text: [text]})
+    assert json.loads(embedded({text: [text]})) == {text: [text]}
+
+
+@given(st.lists(TEXTS, max_size=30))
+def test_a_pack_that_is_not_full_is_within_its_bytes(texts):
+    pack = Pack(500)
+    for text in texts:
+        pack.add([pack.text(text)])
+        assert pack.is_full or len(embedded(pack.data()).encode()) <= 500 + len('{"rows":[],"texts":[]}')
+
+
+def test_an_id_cannot_change_where_a_link_leads():
+    assert flickr_page("../a?b#c", "1@N0/x") == "https://www.flickr.com/photos/1@N0%2Fx/..%2Fa%3Fb%23c"
