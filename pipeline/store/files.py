@@ -32,14 +32,17 @@ class Files:
             self._system = fsspec.filesystem("file")
         else:
             self.root = settings.url.rstrip("/")
-            # Other processes write here too, so cached listings would go stale.
             self._system = fsspec.filesystem(
                 "s3",
                 endpoint_url=settings.endpoint_url,
                 client_kwargs={"region_name": settings.region},
+                # Other processes write here too, so cached listings would go stale.
                 use_listings_cache=False,
+                # Otherwise a read asks for the size first, and may join pieces of two versions of a large file.
+                max_concurrency=1,
             )
-            self.delta_options = _delta_options(settings)
+            with explained(self.root):
+                self.delta_options = _delta_options(settings)
 
     def url(self, path: str) -> str:
         return f"{self.root}/{path}"
@@ -119,9 +122,19 @@ def replacing(target: Path) -> Iterator[Path]:
 
 
 def _delta_options(settings: StoreSettings) -> dict[str, str]:
-    """deltalake has an S3 client of its own, which must reach the same server as s3fs."""
-    endpoint = settings.endpoint_url or os.environ.get("AWS_ENDPOINT_URL")
+    """deltalake has an S3 client of its own, which must reach the same server as s3fs, with the same keys."""
+    from botocore.configprovider import ConfiguredEndpointProvider
+    from botocore.session import Session
+
+    aws = Session()
+    endpoint = (
+        settings.endpoint_url or ConfiguredEndpointProvider(aws.full_config, aws.get_scoped_config(), "s3").provide()
+    )
     options = {"AWS_ENDPOINT_URL": endpoint, "AWS_REGION": settings.region}
     if endpoint and endpoint.startswith("http://"):
         options["AWS_ALLOW_HTTP"] = "true"
+    # For a server other than Amazon's, it reads no profile.
+    if endpoint and (keys := aws.get_credentials()) and keys.method in ("shared-credentials-file", "config-file"):
+        options |= {"AWS_ACCESS_KEY_ID": keys.access_key, "AWS_SECRET_ACCESS_KEY": keys.secret_key}
+        options["AWS_SESSION_TOKEN"] = keys.token
     return {name: value for name, value in options.items() if value}

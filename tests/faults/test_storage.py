@@ -6,9 +6,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from threading import Thread
 
+import pyarrow as pa
 import pytest
 from moto.server import ThreadedMotoServer
 
+from pipeline.config import StoreSettings
+from pipeline.store.delta import Table
 from pipeline.store.files import Files
 from pipeline.store.store import FORMAT, MARKER
 from tests import servers
@@ -108,6 +111,22 @@ def test_s3_goes_away_in_a_stage_and_as_the_run_is_published(night, s3, monkeypa
         assert not any(text in ended.err for text in ("testing", "[31m"))
         remote.assert_live(remote.old)
     remote.assert_rerun_is_right()
+
+
+def test_tables_go_to_the_server_that_an_aws_profile_names(s3, monkeypatch):
+    keys = "aws_access_key_id = of-profile\naws_secret_access_key = its-secret"
+    Path("config").write_text(f"[profile photos]\nendpoint_url = {s3.endpoint}\n{keys}\n")
+    monkeypatch.setenv("AWS_CONFIG_FILE", "config")
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", "absent")
+    monkeypatch.setenv("AWS_PROFILE", "photos")
+    for name in ("AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.delenv(name)
+    files = Files(StoreSettings(url=f"s3://{servers.BUCKET}/profile"))
+    # First, so that a failure sends nothing to another server.
+    assert {s3.endpoint, "of-profile", "its-secret"} <= set(files.delta_options.values())
+    row = pa.table({"number": [1]})
+    (table := Table(files, "table", row.schema)).merge(row, ["number"], {})
+    assert table.read() == row
 
 
 class BreakingOff(BaseHTTPRequestHandler):
