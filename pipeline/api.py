@@ -48,6 +48,7 @@ from pipeline.store.store import Store
 if TYPE_CHECKING:
     from pipeline.stages.evaluating.annotation import AnnotationEvaluation
     from pipeline.stages.evaluating.flickr import FlickrEvaluation
+    from pipeline.stages.suggest import Suggested
 
 
 class Collection:
@@ -151,6 +152,12 @@ class Collection:
     def show(self, photo_id: str, run_id: str | None = None) -> PhotoView:
         """A photo and its suggestions."""
         return view_photo(self._store.require(), str(photo_id), run_id)
+
+    def suggest(self, path: str | Path, run_id: str | None = None) -> "Suggested":
+        """Score the photos in a file or folder by the live run's model. They are not stored."""
+        from pipeline.stages.suggest import suggest
+
+        return suggest(self._store.require(), Path(path), run_id, self.settings.files)
 
     def report(self, out: str | Path | None = None, run_id: str | None = None) -> WrittenReport:
         """Write the data-quality report, as HTML and JSON, into the store or the folder `out`."""

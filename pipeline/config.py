@@ -255,6 +255,8 @@ class FusedSettings(Section):
         Literal["hypergraph", "cooccurrence", "owner", "social", "title", "time", "space", "pixels"], ...
     ] = ()
     """Sources of evidence to leave out."""
+    relearn_share: float = Field(default=0.05, ge=0, le=1)
+    """Keep the live run's trees until this share of the uploads is new or changed. With 0, every run learns."""
 
 
 class IthSettings(Section):

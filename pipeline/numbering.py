@@ -19,3 +19,23 @@ def number_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def rows_of_items(lists: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """The row of each item of `pc.list_flatten(lists)`."""
     return np.repeat(np.arange(len(lists)), pc.list_value_length(lists).fill_null(0).to_numpy())
+
+
+def positions_in(values: pa.Array | pa.ChunkedArray, among: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """-1 where a value is not among them."""
+    return pc.index_in(values, among).fill_null(-1).to_numpy().astype(np.int64)
+
+
+def rank_within(groups: np.ndarray, by: np.ndarray | None = None) -> np.ndarray:
+    """Each row's place in its group, from 0: by ascending `by`, and then in the order of the rows."""
+    order = np.argsort(groups, kind="stable") if by is None else np.lexsort((by, groups))
+    ranks = np.empty(len(groups), np.int64)
+    ranks[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return ranks
+
+
+def mixed(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """A number as good as random for each pair."""
+    bits = first.astype(np.uint64) + second.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    bits = bits * np.uint64(0xBF58476D1CE4E5B9)
+    return (bits ^ (bits >> np.uint64(31))) * np.uint64(0x94D049BB133111EB)

@@ -9,6 +9,9 @@ import pyarrow as pa
 
 # A method's score on each upload batch that it hid from itself, and ITH's.
 HELD_OUT = pa.schema({"task": pa.string(), "batch": pa.int64(), "score": pa.float64(), "ith_score": pa.float64()})
+PACKED = pa.schema({"name": pa.string(), "form": pa.string(), "content": pa.large_binary()})
+# What a method that learns keeps in its run. For any other, they are empty.
+KEPT = {"held_out": HELD_OUT, "judges": PACKED, "lore": PACKED}
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,6 @@ class Ranker(Protocol):
 
 
 @runtime_checkable
-class SelfTested(Protocol):
-    @property
-    def held_out(self) -> pa.Table:
-        """In the schema `HELD_OUT`."""
+class Learner(Protocol):
+    def tables(self) -> dict[str, pa.Table]:
+        """Those of `KEPT`."""

@@ -9,8 +9,8 @@ import scipy.sparse as sp
 from scipy.spatial import KDTree
 
 from pipeline.fusion.matrices import entry_rows
-from pipeline.fusion.words import positions_in
 from pipeline.material import Material
+from pipeline.numbering import positions_in
 from pipeline.places.sphere import unit_vectors
 from pipeline.ranking import Ranking, Suggestions
 

@@ -11,9 +11,8 @@ from pipeline.baselines.choosing import MOST_PER_PART, Places, best, positions
 from pipeline.baselines.terms import plain_words, terms_of
 from pipeline.config import Settings
 from pipeline.fusion.matrices import binary, ones_at
-from pipeline.fusion.words import positions_in
 from pipeline.material import Material
-from pipeline.numbering import rows_of_items
+from pipeline.numbering import positions_in, rows_of_items
 from pipeline.parallel import Workers
 from pipeline.places.sphere import chord_above
 from pipeline.places.towns import NEAR_M, gazetteer

@@ -1,4 +1,4 @@
-"""Evidence that serves tags and places alike: the owner's other photos, their friends', and photos that look alike."""
+"""Evidence that serves tags and places alike: the owner's other photos, and their friends'."""
 
 import numpy as np
 import pyarrow as pa
@@ -7,56 +7,63 @@ import scipy.sparse as sp
 
 from pipeline.fusion.facts import Facts
 from pipeline.fusion.matrices import normalised, one_hot, row_sizes
-from pipeline.fusion.sources import Source, Survey
-from pipeline.fusion.words import positions_in
+from pipeline.fusion.sources import CROWD_DOUBT, Poll, Source, Survey, poll
 
-DAY_S = 86_400
 UPLOADS_EACH_WAY = 6
 PHOTOS_EACH_WAY = 3
 
 
 def add_owner(survey: Survey, verb: str, most: int) -> Source:
-    everyone = one_hot(np.zeros(len(survey.facts.owners), int))
-    survey.crowd("popularity", everyone, 100, 0.3, f"{{crowd}} {verb} in this collection", clarity=0.3)
-    return survey.own("owner", everyone, most, 1, f"The owner {verb} in {{count}} [upload|uploads]")
+    survey.crowd("popularity", "everyone", _everyone, 100, 0.3, f"{{crowd}} {verb} in this collection", clarity=0.3)
+    return survey.own("owner", _everyone(survey.facts), most, 1, f"The owner {verb} in {{count}} [upload|uploads]")
 
 
 def add_timelines(survey: Survey, verb: str) -> list[Source]:
     """The owner's uploads before and after. Returns the sources that weigh them by nearness in time."""
-    facts = survey.facts
     if "time" in survey.without:
         return []
-    uploaded, taken = (facts.seconds(column) / DAY_S for column in ("uploaded_at", "taken_at"))
-    times = [_id_times(facts) if np.isnan(uploaded).all() else uploaded] + ([] if np.isnan(taken).all() else [taken])
-    return [_add_timeline(survey, each, verb) for each in times] if len(survey.donors) else []
+    facts, (id_step, has_taken) = survey.facts, survey.lore.recall("clocks", _clocks)
+    times = [_id_numbers(facts) / id_step if id_step else facts.days("uploaded_at")]
+    return [_add_timeline(survey, each, verb) for each in times + ([facts.days("taken_at")] if has_taken else [])]
 
 
 def add_social(survey: Survey, verb: str) -> None:
-    facts, owners = survey.facts, survey.facts.owners
-    if (contacts := facts.ties("contacts")).nnz:
+    def of_owners(facts: Facts, ties: sp.csr_array) -> sp.csr_array:
+        return one_hot(facts.owner_nums, ties.shape[0]) @ ties
+
+    if (contacts := survey.lore.ties("contacts")).nnz:
         # A photo is a key of each of its owner's contacts, who then ask for their own.
-        asked = one_hot(owners[survey.rows], contacts.shape[0])
-        reason = f"{{count}} of the owner's contacts {verb}"
-        survey.add(survey.poll("social", contacts[owners], owners, 1.5, 50, 0.5, reason, asked))
-    if (groups := facts.ties("memberships")).nnz:
-        survey.crowd("social", groups[owners], 50, 0.5, f"{{crowd}} in one of the owner's groups {verb}")
+        asked = one_hot(survey.facts.owner_nums[survey.rows], contacts.shape[0])
+        found = survey.recall(
+            "contacts",
+            lambda every: poll(
+                of_owners(every, contacts), every.items(survey.kind), every.owners, CROWD_DOUBT, 50, None
+            ),
+        )
+        survey.add(Source("social", asked, Poll(*found), 0.5, f"{{count}} of the owner's contacts {verb}"))
+    if (groups := survey.lore.ties("memberships")).nnz:
+        reason = f"{{crowd}} in one of the owner's groups {verb}"
+        survey.crowd("social", "groups", lambda facts: of_owners(facts, groups), 50, 0.5, reason)
 
 
-def add_look_alikes(survey: Survey, reason: str) -> None:
-    facts, pairs = survey.facts, survey.facts.social["similarities"]
-    if pairs:
-        ids = facts.photos["photo_id"].combine_chunks()
-        ends = (positions_in(pairs["photo_id"], ids), positions_in(pairs["neighbour_id"], ids))
-        similar = sp.csr_array((pairs["similarity"].to_numpy(), ends), (len(ids), len(ids)))
-        survey.add(Source("pixels", normalised((similar + similar.T)[survey.rows]), survey.items, 1, reason, 0.4))
+def _everyone(facts: Facts) -> sp.csr_array:
+    return one_hot(np.zeros(len(facts), int))
 
 
-def _id_times(facts: Facts) -> np.ndarray:
+def _clocks(facts: Facts) -> tuple[np.float64, np.bool_]:
+    """The usual step between ids, or 0 if photos have upload dates. And whether they have dates taken."""
+    has_uploaded, has_taken = (~np.isnan(facts.days(column)).all() for column in ("uploaded_at", "taken_at"))
+    if has_uploaded:
+        return np.float64(0), has_taken
+    numbers = _id_numbers(facts)
+    steps = np.diff(np.sort(numbers[~np.isnan(numbers)]))
+    return np.maximum(np.median(steps) if len(steps) else 1.0, 1), has_taken
+
+
+def _id_numbers(facts: Facts) -> np.ndarray:
     """Without dates, the number that an id ends in tells the order: Flickr's and a camera's both count up."""
     digits = pc.extract_regex(facts.photos["photo_id"], r"(?P<number>\d{1,18})\D*$")
-    numbers = pc.struct_field(digits, "number").cast(pa.float64()).to_numpy()
-    steps = np.diff(np.sort(numbers[~np.isnan(numbers)]))
-    return numbers / max(np.median(steps) if len(steps) else 1, 1)
+    return pc.struct_field(digits, "number").cast(pa.float64()).to_numpy()
 
 
 def _add_timeline(survey: Survey, times: np.ndarray, verb: str) -> Source:
@@ -64,13 +71,15 @@ def _add_timeline(survey: Survey, times: np.ndarray, verb: str) -> Source:
     place_in_line = np.argsort(np.lexsort((times, facts.owners)))
     donors = survey.donors[np.argsort(place_in_line[survey.donors])]
     # A stretch is a run of one batch's photos.
-    is_first = np.r_[True, np.diff(facts.batches[donors]) != 0]
-    firsts, lasts = donors[is_first], donors[np.r_[is_first[1:], True]]
+    is_first = np.diff(facts.batches[donors], prepend=-1) != 0
+    firsts, lasts = donors[is_first], donors[np.roll(is_first, -1)]
     stretch_of = np.full(len(times), -1)
     stretch_of[donors] = np.cumsum(is_first) - 1
 
     def neighbours(ends: np.ndarray, step: int, count: int, in_batch: bool) -> tuple[np.ndarray, np.ndarray]:
         """(rows, count): positions in `ends` from each photo on, or -1, and how far off in time each is."""
+        if not len(ends):
+            return np.full((len(rows), count), -1), np.full((len(rows), count), np.nan)
         first = np.searchsorted(place_in_line[ends], place_in_line[rows], "left" if step < 0 else "right") - (step < 0)
         if not in_batch:
             first += step * (facts.batches[ends[first.clip(0, len(ends) - 1)]] == facts.batches[rows])
@@ -88,7 +97,7 @@ def _add_timeline(survey: Survey, times: np.ndarray, verb: str) -> Source:
     before, after = neighbours(lasts, -1, UPLOADS_EACH_WAY, False), neighbours(firsts, 1, UPLOADS_EACH_WAY, False)
     positions, gaps = (np.hstack(pair) for pair in zip(before, after, strict=True))
     near = contexts(positions, 1 / (1 + gaps) / np.tile(np.arange(1, UPLOADS_EACH_WAY + 1), 2), len(firsts))
-    table = survey.poll("time", one_hot(stretch_of), facts.batches, 0, 60, 0, contexts=near).table
+    table = Poll(poll(one_hot(stretch_of), survey.items, facts.batches, 0, 60, near).table)
     for side, side_gaps in (before, after):
         reason = f"The owner {verb} in a neighbouring upload"
         survey.add(Source("time", contexts(side[:, :1], np.ones(1), len(firsts)), table, 0.3, reason, 0.45))
@@ -99,6 +108,6 @@ def _add_timeline(survey: Survey, times: np.ndarray, verb: str) -> Source:
         np.hstack(p) for p in zip(*(neighbours(donors, s, PHOTOS_EACH_WAY, True) for s in (-1, 1)), strict=True)
     )
     twins = normalised(contexts(positions, 1 / np.tile(np.arange(1, PHOTOS_EACH_WAY + 1), 2), len(donors)))
-    survey.add(Source("time", twins, survey.items[donors], 1, f"The owner {verb} in this same upload", 0.8))
+    survey.add(Source("time", twins, Poll(survey.items[donors]), 1, f"The owner {verb} in this same upload", 0.8))
     survey.traits.append(row_sizes(twins))
     return survey.add(Source("time", normalised(near), table, 1, f"The owner {verb} around the same time", 0.2))

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from typing import Self
+from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from pipeline.fusion import kernels
+from pipeline.fusion.forest import coded
 from pipeline.fusion.matrices import side_by_side
 from pipeline.fusion.sources import Source, Span, Survey
 from pipeline.hypergraph.kernels import read_only
@@ -37,8 +39,8 @@ class Candidates:
 
 @dataclass(frozen=True)
 class Evidence:
-    photo_nums: np.ndarray
-    """The photos asked about, ascending."""
+    """About the photos that a survey asked about, in its order."""
+
     owners: np.ndarray
     has_company: np.ndarray
     familiarity: np.ndarray
@@ -49,8 +51,6 @@ class Evidence:
     item_traits: np.ndarray
     bonus: np.ndarray
     spans: list[Span]
-    columns: np.ndarray
-    """Which of the sources' statistics are features."""
     reasons: list[tuple[str, pa.Array | None, int]]
     """For each source: its words, the names of its keys, and its first key."""
     most: int
@@ -65,63 +65,66 @@ class Evidence:
         opened: sp.csr_array,
         most: int,
     ) -> Self:
-        sources = survey.sources
-        key_counts = [source.table.shape[0] for source in sources]
+        sources = [source.trimmed() for source in survey.sources]
+        polls = [source.poll for source in sources]
+        key_counts = [poll.table.shape[0] for poll in polls]
         first_keys = np.cumsum([0, *key_counts]).tolist()
+        is_feature = np.ones((len(sources), kernels.STATISTICS), bool)
+        is_feature[:, kernels.SUPPORT] = is_feature[:, kernels.BEST] = [poll.support is not None for poll in polls]
         tables = kernels.Tables(
             entries=kernels.Csr(
-                np.cumsum(np.concatenate([[0], *(np.diff(source.table.indptr) for source in sources)]), dtype=np.int64),
-                np.concatenate([source.table.indices for source in sources], dtype=np.int32),
-                np.concatenate([source.table.data for source in sources], dtype=np.float32),
+                np.cumsum(np.concatenate([[0], *(np.diff(poll.table.indptr) for poll in polls)]), dtype=np.int64),
+                np.concatenate([poll.table.indices for poll in polls], dtype=np.int32),
+                np.concatenate([poll.table.data for poll in polls], dtype=np.float32),
             ),
             support=np.concatenate(
-                [np.ones(s.table.nnz, np.int32) if s.support is None else s.support for s in sources]
+                [np.ones(table.nnz, np.int32) if support is None else support for table, support, _ in polls]
             ),
             source_of_key=np.repeat(np.arange(len(sources), dtype=np.int32), key_counts),
             weights=np.array([source.weight for source in sources], np.float32),
             clarity=np.concatenate([_clarity(source) for source in sources], dtype=np.float32),
             is_open=is_open,
             opened=kernels.Csr.of(opened),
+            statistics=np.flatnonzero(is_feature),
         )
-        is_feature = np.ones((len(sources), kernels.STATISTICS), bool)
-        is_feature[:, kernels.SUPPORT] = is_feature[:, kernels.BEST] = [
-            source.support is not None for source in sources
-        ]
         return cls(
-            photo_nums=survey.rows,
             owners=survey.facts.owners[survey.rows],
             has_company=survey.has_company,
             familiarity=np.ones(len(survey.rows)) if survey.familiarity is None else survey.familiarity,
             contexts=side_by_side([source.contexts for source in sources]),
             barred=barred,
             tables=tables,
-            photo_traits=np.column_stack(survey.traits).astype(np.float32),
-            item_traits=np.column_stack(item_traits).astype(np.float32),
+            photo_traits=coded(np.column_stack(survey.traits)),
+            item_traits=coded(np.column_stack(item_traits)),
             bonus=np.zeros(len(is_open), np.float32) if survey.bonus is None else survey.bonus.astype(np.float32),
             spans=[span for span in survey.spans if span.family not in survey.without],
-            columns=np.flatnonzero(is_feature),
             reasons=[(s.reason, s.key_names, first) for s, first in zip(sources, first_keys, strict=False)],
             most=most,
         )
 
+    @property
+    def width(self) -> int:
+        """How many features a candidate has."""
+        traits = self.photo_traits.shape[1] + self.item_traits.shape[1]
+        return len(self.tables.statistics) + traits + 3 * len(self.spans)
+
+    @property
+    def layout(self) -> int:
+        """Equal for evidence whose features mean the same."""
+        return crc32(repr([self.width, *(reason for reason, _, _ in self.reasons)]).encode())
+
     def candidates(self, rows: np.ndarray) -> Candidates:
-        count, sources = len(rows), len(self.reasons)
-        items, why = np.full((count, self.most), -1, np.int32), np.zeros((count, self.most), np.int64)
-        statistics = np.zeros((count, self.most, sources, kernels.STATISTICS), np.float32)
+        items, why = np.full((len(rows), self.most), -1, np.int32), np.zeros((len(rows), self.most), np.int64)
+        codes = np.empty((items.size, self.width), np.int16)
         contexts, barred = (kernels.Csr.of(matrix[rows]) for matrix in (self.contexts, self.barred))
-        kernels.gather(contexts, self.owners[rows], barred, read_only(self.tables), items, statistics, why)
+        kernels.gather(contexts, self.owners[rows], barred, read_only(self.tables), items, codes, why)
         found = np.flatnonzero(items >= 0)
         asked, item_nums = rows[found // self.most], items.ravel()[found]
-        flat = statistics.reshape(items.size, sources * kernels.STATISTICS)
-        features = np.hstack(
-            [
-                flat[found][:, self.columns],
-                self.photo_traits[asked],
-                self.item_traits[item_nums],
-                *(span.features(asked, item_nums) for span in self.spans),
-            ]
-        )
-        return Candidates(asked, item_nums, features, self.bonus[item_nums], why.ravel()[found])
+        spans = [coded(np.column_stack(span.features(asked, item_nums))) for span in self.spans]
+        codes = codes[: len(found)]
+        traits = [self.photo_traits.take(asked, 0), self.item_traits.take(item_nums, 0), *spans]
+        np.concatenate(traits, axis=1, out=codes[:, len(self.tables.statistics) :])
+        return Candidates(asked, item_nums, codes, self.bonus[item_nums], why.ravel()[found])
 
     def explain(self, why: np.ndarray) -> pa.Array:
         entries, inverse = np.unique(why, return_inverse=True)
@@ -140,9 +143,7 @@ class Evidence:
 
 def _clarity(source: Source) -> np.ndarray:
     """A word like `the` or `IMG` may help the trees, but it is no reason to give a person."""
-    clarity = np.full(source.table.shape[0], source.clarity if source.reason else LAST_RESORT, np.float32)
+    clarity = np.full(source.poll.table.shape[0], source.clarity if source.reason else LAST_RESORT, np.float32)
     if names := source.key_names:
-        words, keys = (names.dictionary, names.indices) if hasattr(names, "dictionary") else (names, None)
-        is_empty = pc.match_substring_regex(words, EMPTY_WORDS)
-        clarity[np.asarray(is_empty if keys is None else is_empty.take(keys))] *= 1e-6
+        clarity[np.asarray(pc.match_substring_regex(names.cast(pa.string()), EMPTY_WORDS))] *= 1e-6
     return clarity

@@ -1,73 +1,102 @@
-"""What is known of the photos, as arrays. All evidence comes from here, so what is hidden here is hidden from it."""
+"""What is known of some photos, as arrays. All evidence comes from here, so what is hidden here is hidden from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from pipeline.config import Settings
-from pipeline.fusion.matrices import binary, column_sizes, entry_rows, one_hot, ones_at, summed_by, with_data
+from pipeline.fusion.matrices import binary, entry_rows, one_hot, summed_by, with_data
 from pipeline.fusion.nearness import REACH_M, places_within
-from pipeline.fusion.words import Words, positions_in
-from pipeline.material import Material
-from pipeline.numbering import number_distinct
+from pipeline.fusion.titles import TitleRuns
+from pipeline.fusion.words import Words
+from pipeline.numbering import positions_in
 from pipeline.places.sphere import unit_vectors
-from pipeline.witnesses import upload_batches, witnesses
+from pipeline.witnesses import owner_numbers, upload_batches, witnesses
+
+DAY_US = 86_400e6
+
+
+@dataclass(frozen=True)
+class Names:
+    """What the numbers of a catalog's terms, tags, places and owners stand for."""
+
+    words: Words
+    places: pa.Array
+    centres: np.ndarray
+    """(places, 3)"""
+    owner_ids: pa.Array
 
 
 @dataclass(frozen=True)
 class Facts:
+    names: Names
+    is_tag_kept: np.ndarray
+    """A tag that hiding has made rare is gone, as if those photos had never had it."""
     photos: pa.Table
     """`photo_id`, `owner_id`, `uploaded_at` and `taken_at`."""
-    owners: np.ndarray
-    words: Words
+    owner_nums: np.ndarray
+    """Among the catalog's owners. -1 for a new one."""
     spellings: sp.csr_array
     """(photos, spellings)"""
+    titles: sp.csr_array
+    """(photos, terms)"""
     positions: np.ndarray
     """(photos, 3): unit vectors, or NaN."""
     place_nums: np.ndarray
-    """-1 without a position."""
-    places: pa.Array
-    centres: np.ndarray
-    """(places, 3)"""
+    """-1 without a place of the catalog."""
     near_places: sp.csr_array
     """(photos, places): those whose centre is within `REACH_M`."""
-    social: dict[str, pa.Table]
-    """`contacts`, `memberships` and `similarities`."""
-    least_photos: np.ndarray
-    """For each tag, how many photos must have it for it to be in the vocabulary."""
 
     @classmethod
-    def of(cls, material: Material, settings: Settings) -> Self:
-        photos, graph = material.read("photos"), material.graph
-        without = settings.fused.without
-        if "title" in without:
-            photos = photos.drop_columns("title").append_column("title", pa.nulls(len(photos), pa.string()))
-        social = {
-            name: material.read(name)[: 0 if "social" in without else None] for name in ("contacts", "memberships")
-        }
-        social["similarities"] = material.similarities[: 0 if "pixels" in without else None]
-        words, spellings = Words.of(photos, material.read("vocabulary"), graph.names("tag"))
-        places, clusters = graph.names("place"), material.read("clusters")
-        positions = _positions(photos)
-        centres = _positions(clusters.take(positions_in(places, clusters["place_id"].combine_chunks())))
+    def of(cls, names: Names, photos: pa.Table, place_ids: pa.ChunkedArray, runs: TitleRuns) -> Self:
+        positions = positions_of(photos)
         return cls(
+            names=names,
+            is_tag_kept=np.ones(len(names.words.tags), bool),
             photos=photos.select(["photo_id", "owner_id", "uploaded_at", "taken_at"]),
-            owners=number_distinct(photos["owner_id"])[1],
-            words=words,
-            spellings=spellings,
+            owner_nums=positions_in(photos["owner_id"], names.owner_ids),
+            spellings=names.words.in_tags(photos["tags"]),
+            titles=names.words.in_titles(runs),
             positions=positions,
-            place_nums=positions_in(material.read("photo_places")["place_id"], places),
-            places=places,
-            centres=centres,
-            near_places=places_within(positions, centres, REACH_M),
-            social=social,
-            least_photos=np.minimum(column_sizes(material.tagging), settings.tags.min_photos),
+            place_nums=positions_in(place_ids, names.places),
+            near_places=places_within(positions, names.centres, REACH_M),
         )
+
+    def around(self, rows: np.ndarray) -> tuple["Facts", np.ndarray]:
+        """The facts about all photos of these photos' owners, and these photos' rows there."""
+        kept = np.flatnonzero(np.isin(self.owner_nums, self.owner_nums[rows], kind="table"))
+        if len(kept) == len(self):
+            return self, rows
+        by_photo = ("owner_nums", "spellings", "titles", "positions", "place_nums", "near_places")
+        some = replace(self, photos=self.photos.take(kept), **{name: getattr(self, name)[kept] for name in by_photo})
+        return some, np.searchsorted(kept, rows)
+
+    def __len__(self) -> int:
+        return len(self.photos)
+
+    @property
+    def words(self) -> Words:
+        return self.names.words
+
+    @property
+    def is_placed(self) -> np.ndarray:
+        return ~np.isnan(self.positions[:, 0])
+
+    def lacking(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """Which of these photos get `tags`, and which `places`."""
+        return {"tags": np.ones(len(rows), bool), "places": ~self.is_placed[rows]}
+
+    def items(self, kind: str) -> sp.csr_array:
+        """(photos, items) for `tags` or `places`."""
+        return self.tagging if kind == "tags" else self.near_places
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """Among these photos' owners, from 0 with no gaps."""
+        return owner_numbers(self.photos)
 
     @cached_property
     def terms(self) -> sp.csr_array:
@@ -75,10 +104,9 @@ class Facts:
         return binary(self.spellings @ one_hot(self.words.term_of_spelling, len(self.words.terms)))
 
     @cached_property
-    def is_tag_kept(self) -> np.ndarray:
-        """A tag that hiding has made rare is gone, as if those photos had never had it."""
-        every = one_hot(self.words.tag_of_term, len(self.words.tags))
-        return column_sizes(binary(self.terms @ every)) >= self.least_photos
+    def said(self) -> sp.csr_array:
+        """(photos, terms): those of its tags and of its title."""
+        return binary(self.terms + self.titles)
 
     @cached_property
     def tag_of_term(self) -> sp.csr_array:
@@ -109,18 +137,11 @@ class Facts:
         """(photos, tags): as `tagging`, but each batch weighs the same."""
         return with_data(self.tagging, 1 / np.bincount(self.batches)[self.batches][entry_rows(self.tagging)])
 
-    def seconds(self, column: str) -> np.ndarray:
+    def days(self, column: str) -> np.ndarray:
         """NaN where it is unknown."""
-        return self.photos[column].cast(pa.int64()).to_numpy().astype(float) / 1e6
+        return self.photos[column].cast(pa.int64()).to_numpy().astype(float) / DAY_US
 
-    def ties(self, name: str) -> sp.csr_array:
-        """(owners, owners) for `contacts`, and (owners, groups) for `memberships`."""
-        table, owner_ids = self.social[name], pc.unique(self.photos["owner_id"]).sort()
-        others = owner_ids if name == "contacts" else pc.unique(table[1]).sort()
-        ties = ones_at(positions_in(table[0], owner_ids), positions_in(table[1], others), (len(owner_ids), len(others)))
-        return binary(ties + ties.T.tocsr()) if name == "contacts" else ties
-
-    @cached_property
+    @property
     def _with_tags(self) -> pa.Table:
         return self.photos.append_column("tags", as_lists(self.spellings, self.words.spellings))
 
@@ -129,6 +150,6 @@ def as_lists(matrix: sp.csr_array, names: pa.Array) -> pa.Array:
     return pa.ListArray.from_arrays(pa.array(matrix.indptr, pa.int32()), names.take(matrix.indices))
 
 
-def _positions(table: pa.Table) -> np.ndarray:
+def positions_of(table: pa.Table) -> np.ndarray:
     vectors = unit_vectors(table["latitude"].to_numpy(), table["longitude"].to_numpy())
     return vectors.reshape(len(table), 3)

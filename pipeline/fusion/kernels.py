@@ -20,6 +20,9 @@ class Csr(NamedTuple):
         # Copies, so that every caller's arrays have one type, and one compilation serves.
         return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data.astype(np.float32))
 
+    def matrix(self, width: int) -> sp.csr_array:
+        return sp.csr_array((self.values, self.columns, self.starts), (len(self.starts) - 1, width))
+
 
 @kernel
 def _keep_best(items: np.ndarray, count: int, scores: np.ndarray, most: int) -> int:
@@ -104,14 +107,27 @@ class Tables(NamedTuple):
     """For each item, whether it is open to every owner."""
     opened: Csr
     """For each owner, the other items that are open to them, sorted."""
+    statistics: np.ndarray
+    """Which of a candidate's (sources, statistics) are features."""
 
 
 @kernel
 def gather(
-    contexts: Csr, owners: np.ndarray, barred: Csr, tables: Tables, items: np.ndarray, out: np.ndarray, why: np.ndarray
+    contexts: Csr,
+    owners: np.ndarray,
+    barred: Csr,
+    tables: Tables,
+    items: np.ndarray,
+    codes: np.ndarray,
+    why: np.ndarray,
 ) -> None:
-    """Fill `items` (photos, candidates), `out` (photos, candidates, sources, statistics) and `why`, the best entry."""
-    entries, item_count = tables.entries, len(tables.is_open)
+    """Fill `items` (photos, candidates) and `why`, each one's clearest entry.
+
+    Each candidate in turn gets a row of `codes`, which begins with its statistics, as `forest.coded` gives them.
+    """
+    entries, item_count, filled = tables.entries, len(tables.is_open), 0
+    out = np.zeros((items.shape[1], len(tables.weights), STATISTICS), np.float32)
+    bits = out.reshape((items.shape[1], -1)).view(np.int32)
     rough, touched = np.zeros(item_count, np.float32), np.empty(item_count, np.int32)
     slots = np.full(item_count, -1, np.int32)
     clearest = np.zeros(items.shape[1], np.float32)
@@ -141,7 +157,7 @@ def gather(
                 items[photo, chosen], slots[item] = item, chosen
                 chosen += 1
 
-        clearest[:] = 0
+        clearest[:], out[:] = 0, 0
         for at in own_keys:
             key = contexts.columns[at]
             source = tables.source_of_key[key]
@@ -149,17 +165,21 @@ def gather(
                 slot = slots[entries.columns[entry]]
                 if slot >= 0:
                     value = entries.values[entry]
-                    out[photo, slot, source, SUM] += contexts.values[at] * value
-                    if value > out[photo, slot, source, BEST]:
-                        out[photo, slot, source, BEST] = value
-                        out[photo, slot, source, SUPPORT] = tables.support[entry]
+                    out[slot, source, SUM] += contexts.values[at] * value
+                    if value > out[slot, source, BEST]:
+                        out[slot, source, BEST] = value
+                        out[slot, source, SUPPORT] = tables.support[entry]
                     if value * tables.clarity[key] > clearest[slot]:
                         clearest[slot], why[photo, slot] = value * tables.clarity[key], entry
-        for source in range(out.shape[2]):
+        for source in range(out.shape[1]):
             top = np.float32(1e-20)
             for slot in range(chosen):
-                top = max(top, out[photo, slot, source, SUM])
+                top = max(top, out[slot, source, SUM])
             for slot in range(chosen):
-                out[photo, slot, source, RELATIVE] = out[photo, slot, source, SUM] / top
+                out[slot, source, RELATIVE] = out[slot, source, SUM] / top
+        for slot in range(chosen):
+            for column, statistic in enumerate(tables.statistics):
+                codes[filled, column] = bits[slot, statistic] >> 16
+            filled += 1
         for item in touched[:count]:
             rough[item], slots[item] = 0, -1

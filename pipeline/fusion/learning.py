@@ -1,95 +1,106 @@
 """Learning from a lesson, and measuring the result on the batches that were held out of it."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 from scipy.optimize import isotonic_regression
 
 from pipeline.config import RunSettings
+from pipeline.fusion.forest import Forest
 from pipeline.fusion.hiding import ABROAD, SINGLE, TASKS
-from pipeline.fusion.judge import Examples, Judge
+from pipeline.fusion.judge import Judge
 from pipeline.fusion.nearness import distances_m, spread_out
-from pipeline.fusion.practice import TAGS_JUDGED, Lesson
+from pipeline.fusion.practice import RANKS_JUDGED, Lesson
+from pipeline.fusion.training import MEMBERS, Examples, platt, train_member, train_screen
+from pipeline.parallel import Workers
 from pipeline.ranking import HELD_OUT, Suggestions
 
 # Batches that could be asked about. With fewer, the trees learn less than ITH knows.
 LEAST_BATCHES = 100
-LEARNING_RATES = {"tags": 0.1, "places": 0.05}
+FINALISTS = 16
 RANKS_CALIBRATED = {"tags": 5, "places": 3}
 RADIUS_HOLDS = 2 / 3
 MOST_RADIUS_STEPS, LEAST_IN_A_STEP = 8, 60
 
 
-@dataclass(frozen=True)
-class Radii:
-    """How far off held-out photos were, by the log odds of the place that was suggested."""
+def learn(
+    lessons: dict[str, Lesson], centres: np.ndarray, run: RunSettings, workers: Workers
+) -> dict[str, tuple[Judge, pa.Table]]:
+    """A judge and its held-out scores for each kind that there is enough to learn from."""
+    kinds = [kind for kind, lesson in lessons.items() if _is_enough(lesson)]
+    counts = {"tags": max(FINALISTS, run.tags_per_photo), "places": max(FINALISTS, run.places_per_photo)}
+    parts = [(_examples(lessons[kind]), counts[kind]) for kind in kinds]
+    screens = dict(zip(kinds, workers.map(train_screen, parts, run.seed, label="learning to screen"), strict=True))
+    del parts
+    members = [(kind, run.seed + number) for kind in kinds for number in range(MEMBERS)]
+    finalists = {kind: examples for kind, (_, examples) in screens.items()}
+    grown, learnt = list(workers.map(train_member, members, finalists, label="learning to judge")), {}
+    for number, kind in enumerate(kinds):
+        lesson, final = lessons[kind], Forest.averaged(grown[number * MEMBERS : (number + 1) * MEMBERS])
+        judge = Judge(screens[kind][0], final, counts[kind], lesson.layout, lesson.opinions)
+        best = _answers(kind, judge, lesson, centres)
+        learnt[kind] = _calibrated(kind, judge, lesson, best, centres), _by_batch(kind, lesson, best)
+    return learnt
 
-    margins: np.ndarray
-    log_radii: np.ndarray
 
-    def at(self, margins: np.ndarray) -> np.ndarray:
-        return np.exp(np.interp(margins, self.margins, self.log_radii)).round()
+def held_out_scores(kind: str, judge: Judge, lesson: Lesson, centres: np.ndarray) -> pa.Table:
+    return _by_batch(kind, lesson, _answers(kind, judge, lesson, centres))
 
 
-@dataclass(frozen=True)
-class Learnt:
-    judge: Judge
-    held_out: pa.Table
-    radii: Radii | None
+def _is_enough(lesson: Lesson) -> bool:
+    is_learnt = ~lesson.questions.is_held_out[lesson.question_nums]
+    has_batches = len(np.unique(lesson.questions.batch_keys)) >= LEAST_BATCHES
+    return has_batches and bool(lesson.is_right[is_learnt].any()) and bool(len(_tested(lesson)))
 
 
-def learn(part: tuple[str, Lesson], positions: np.ndarray, centres: np.ndarray, run: RunSettings) -> Learnt | None:
-    """None if there is too little to learn from."""
-    kind, lesson = part
-    questions = lesson.questions
-    is_held_out, weights = questions.is_held_out[lesson.question_nums], questions.weights[lesson.question_nums]
-    if len(np.unique(questions.batch_keys)) < LEAST_BATCHES:
-        return None
-    columns = (lesson.features, lesson.is_right, weights, lesson.question_nums)
-    examples = Examples(*(column[~is_held_out] for column in columns))
-    if not examples.is_right.any():
-        return None
-    judge = Judge.train(
-        examples, LEARNING_RATES[kind], run.tags_per_photo if kind == "tags" else run.places_per_photo, run.seed
+def _examples(lesson: Lesson) -> Examples:
+    weights, is_held_out = (
+        each[lesson.question_nums] for each in (lesson.questions.weights, lesson.questions.is_held_out)
     )
+    return Examples(lesson.features, lesson.is_right, weights, lesson.question_nums).where(~is_held_out)
 
-    tested = np.flatnonzero(is_held_out & (questions.tasks != ABROAD)[lesson.question_nums])
-    if not len(tested):
-        return None
+
+def _tested(lesson: Lesson) -> np.ndarray:
+    return np.flatnonzero((lesson.questions.is_held_out & (lesson.questions.tasks != ABROAD))[lesson.question_nums])
+
+
+def _answers(kind: str, judge: Judge, lesson: Lesson, centres: np.ndarray) -> Suggestions:
+    """To the held-out questions. Its items are the lesson's candidates."""
+    tested = _tested(lesson)
     left, margins = judge.margins(lesson.features[tested], lesson.question_nums[tested])
-    tested = tested[left]
+    tested, count = tested[left], RANKS_CALIBRATED[kind]
     if kind == "places":
-        is_apart = spread_out(
-            lesson.question_nums[tested],
-            centres[lesson.item_nums[tested]],
-            margins + lesson.bonus[tested],
-            RANKS_CALIBRATED[kind],
-        )
+        merits = margins + lesson.bonus[tested]
+        is_apart = spread_out(lesson.question_nums[tested], centres[lesson.item_nums[tested]], merits, count)
         tested, margins = tested[is_apart], margins[is_apart]
-    best = Suggestions.ranked(lesson.question_nums[tested], tested, margins, RANKS_CALIBRATED[kind])
-    offered, has_company, radii = best.item_nums, lesson.has_company[best.photo_nums], None
-    judge = judge.calibrated(best.scores, has_company, lesson.is_right[offered], weights[offered])
-    if kind == "places":
-        errors = distances_m(positions[questions.photo_nums[best.photo_nums]], centres[lesson.item_nums[offered]])
-        radii = _radii(judge.calibrate(best.scores, has_company), errors, weights[offered])
-    judged = offered[best.ranks <= (TAGS_JUDGED if kind == "tags" else 1)]
-    hits = np.bincount(lesson.question_nums[judged], lesson.is_right[judged], minlength=len(lesson.worth))
-    return Learnt(judge, _by_batch(lesson, hits * lesson.worth), radii)
+    return Suggestions.ranked(lesson.question_nums[tested], tested, margins, count)
 
 
-def _by_batch(lesson: Lesson, scores: np.ndarray) -> pa.Table:
-    questions = lesson.questions
-    tasks = np.array(TASKS)[questions.tasks]
+def _calibrated(kind: str, judge: Judge, lesson: Lesson, best: Suggestions, centres: np.ndarray) -> Judge:
+    has_company, weights = lesson.has_company[best.photo_nums], lesson.questions.weights[best.photo_nums]
+    is_right = lesson.is_right[best.item_nums]
+    lines = [platt(best.scores[own], is_right[own], weights[own]) for own in (~has_company, has_company)]
+    judge = replace(judge, lines=np.array(lines))
+    if kind == "tags":
+        return judge
+    errors = distances_m(lesson.positions[best.photo_nums], centres[lesson.item_nums[best.item_nums]])
+    return replace(judge, radii=_radii(judge.calibrate(best.scores, has_company), errors, weights))
+
+
+def _by_batch(kind: str, lesson: Lesson, best: Suggestions) -> pa.Table:
+    questions, judged = lesson.questions, best.where(best.ranks <= RANKS_JUDGED[kind])
+    hits = np.bincount(judged.photo_nums, lesson.is_right[judged.item_nums], minlength=len(lesson.worth))
+    tasks, scores = np.array(TASKS)[questions.tasks], hits * lesson.worth
     table = pa.table([tasks, questions.batch_keys, scores, lesson.ith_scores], schema=HELD_OUT)
     table = table.filter(questions.is_held_out & (questions.tasks < SINGLE))
     means = table.group_by(["task", "batch"], use_threads=False).aggregate([("score", "mean"), ("ith_score", "mean")])
     return means.rename_columns(HELD_OUT.names).cast(HELD_OUT)
 
 
-def _radii(margins: np.ndarray, errors_m: np.ndarray, weights: np.ndarray) -> Radii:
+def _radii(margins: np.ndarray, errors_m: np.ndarray, weights: np.ndarray) -> np.ndarray:
     steps = np.array_split(np.argsort(margins), int(np.clip(len(margins) // LEAST_IN_A_STEP, 1, MOST_RADIUS_STEPS)))
     radii = [np.quantile(errors_m[step], RADIUS_HOLDS, weights=weights[step], method="inverted_cdf") for step in steps]
     # A surer place never gets a wider circle.
     log_radii = -isotonic_regression(-np.log(np.maximum(radii, 1))).x
-    return Radii(np.array([np.median(margins[step]) for step in steps]), log_radii)
+    return np.array([[np.median(margins[step]) for step in steps], log_radii])

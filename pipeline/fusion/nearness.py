@@ -4,8 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.spatial import KDTree
 
-from pipeline.fusion.matrices import one_hot, ones_at, side_by_side
-from pipeline.numbering import number_pairs
+from pipeline.fusion.matrices import ones_at
 from pipeline.places.sphere import EARTH_RADIUS_M
 
 # A suggested place is right if the photo was taken this near its centre.
@@ -13,17 +12,30 @@ REACH_M = 1_000
 MOST_PLACES_WITHIN_REACH = 32
 
 
-def cell_numbers(positions: np.ndarray, reach_m: float, shift: float = 0) -> np.ndarray:
+def cell_codes(positions: np.ndarray, reach_m: float, shift: float = 0) -> np.ndarray:
     """Equal for positions in one cube, whose diagonal is `reach_m`. -1 without a position."""
-    is_placed, numbers = ~np.isnan(positions[:, 0]), np.full(len(positions), -1)
-    x, y, z = np.floor((positions[is_placed] + 1) * EARTH_RADIUS_M * np.sqrt(3) / reach_m + shift).astype(np.int64).T
-    numbers[is_placed] = number_pairs(x * (y.max(initial=0) + 1) + y, z)
-    return numbers
+    is_placed, codes = ~np.isnan(positions[:, 0]), np.full(len(positions), -1)
+    cubes = np.floor((positions[is_placed] + 1) * EARTH_RADIUS_M * np.sqrt(3) / reach_m + shift).astype(np.int64)
+    codes[is_placed] = cubes @ [2**40, 2**20, 1]
+    return codes
 
 
-def cells(positions: np.ndarray, reach_m: float) -> sp.csr_array:
-    """Two grids, half a cube apart, so that close positions are seldom parted by both."""
-    return side_by_side([one_hot(cell_numbers(positions, reach_m, shift)) for shift in (0, 0.5)])
+def cell_numbers(positions: np.ndarray, reach_m: float, shift: float = 0) -> np.ndarray:
+    """As `cell_codes`, but from 0 with no gaps."""
+    return np.unique(np.r_[-1, cell_codes(positions, reach_m, shift)], return_inverse=True)[1][1:] - 1
+
+
+def cells(positions: np.ndarray, reach_m: float) -> np.ndarray:
+    """(positions, 2): codes in two grids, half a cube apart, so that close positions are seldom parted by both."""
+    first, second = (cell_codes(positions, reach_m, shift) for shift in (0, 0.5))
+    return np.column_stack([first, np.where(second < 0, -1, second + 2**60)])
+
+
+def in_cells(codes: np.ndarray, known: np.ndarray) -> sp.csr_array:
+    """(positions, known codes and one more for all others)"""
+    found = np.searchsorted(known, codes)
+    columns = np.select([codes < 0, np.r_[known, -1][found] == codes], [-1, found], len(known))
+    return ones_at(np.indices(codes.shape)[0].ravel(), columns.ravel(), (len(codes), len(known) + 1))
 
 
 def places_within(positions: np.ndarray, centres: np.ndarray, reach_m: float) -> sp.csr_array:

@@ -1,7 +1,5 @@
 """What speaks for a place. A photo counts for every place whose centre is within reach of it."""
 
-from dataclasses import replace
-
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import bdtr, expit
@@ -10,6 +8,7 @@ from pipeline.config import Settings
 from pipeline.fusion import circles
 from pipeline.fusion.evidence import Evidence
 from pipeline.fusion.facts import Facts
+from pipeline.fusion.lore import Lore
 from pipeline.fusion.matrices import (
     binary,
     column_sizes,
@@ -22,7 +21,7 @@ from pipeline.fusion.matrices import (
     with_data,
 )
 from pipeline.fusion.nearness import cell_numbers
-from pipeline.fusion.sources import Source, Survey
+from pipeline.fusion.sources import Poll, Source, Survey, donors_of, poll
 
 CANDIDATES = 60
 BUSY_BONUS = 0.2
@@ -32,89 +31,105 @@ REGIONS_M = (15_000, 100_000)
 WAS_THERE = "took photos within 1 km of there"
 
 
-def place_evidence(facts: Facts, rows: np.ndarray, opinions: list[Source], settings: Settings) -> Evidence:
-    near = facts.near_places
-    # A place that only hidden photos made is not there.
-    exists = np.bincount(facts.place_nums[facts.place_nums >= 0], minlength=len(facts.places)) > 0
-    survey, terms = (
-        Survey(facts, binary(with_data(near, exists[near.indices])), rows, settings.fused.without),
-        facts.words.terms,
-    )
+def place_evidence(lore: Lore, facts: Facts, rows: np.ndarray, opinions: list[Source], settings: Settings) -> Evidence:
+    survey, terms = Survey("places", lore, facts, rows, settings.fused.without), facts.words.terms
     leads = [circles.add_owner(survey, WAS_THERE, most=200), *circles.add_timelines(survey, WAS_THERE)]
     circles.add_social(survey, WAS_THERE)
-    circles.add_look_alikes(survey, "A photo that looks alike was taken within 1 km")
-
-    said = binary(facts.terms + facts.words.titles)
-    in_batch = usual_in(facts.batches, said)
-    askings = {
-        "cooccurrence": (facts.terms[rows], '{crowd} used its tag "{key}" within 1 km of there'),
-        "title": (facts.words.titles[rows], '{crowd} used "{key}", which is in its title, within 1 km of there'),
-        "time": (in_batch[facts.batches[rows]], ""),
-    }
-    everything = askings["time"][0] + said[rows]
-    words = survey.poll("", said, facts.witnesses, 1, 60, 0, contexts=everything, key_names=terms)
-    # A word that is used all over says little about any one place.
-    focus = words.table.max(axis=1).toarray().ravel() if words.table.nnz else np.zeros(len(terms))
-    for family, (contexts, reason) in askings.items():
-        focused = with_data(contexts, contexts.data * focus[contexts.indices] ** 2)
-        reason = reason.replace("{crowd}", survey.crowd_word)
-        leads.append(survey.add(replace(words, family=family, contexts=focused, weight=4, reason=reason)))
-    survey.add(replace(words, family="cooccurrence", contexts=normalised(said[rows]), weight=2))
-    survey.own("owner", said, 30, 2, 'The owner used "{key}" within 1 km of there', terms)
+    in_batch = usual_in(facts.batches, facts.said)[facts.batches[rows]]
+    leads += _add_words(survey, in_batch)
+    survey.own("owner", facts.said, 30, 2, 'The owner used "{key}" within 1 km of there', terms)
     for region_m in REGIONS_M:
         _add_regions(survey, leads, region_m)
-    for opinion in opinions:
-        survey.add(opinion)
+    survey.add_opinions(opinions)
 
-    _add_strangeness(survey, said, in_batch)
+    _add_strangeness(survey, in_batch)
+    survey.familiarity = _familiarity(survey, in_batch)
     survey.has_company = np.isin(facts.batches[rows], facts.batches[survey.donors])
     survey.traits += [row_sizes(facts.terms)[rows], np.bincount(facts.batches)[facts.batches[rows]]]
-    visitors = [
-        column_sizes(summed_by(facts.owners, matrix))
-        for matrix in (survey.items, one_hot(facts.place_nums, len(exists)))
-    ]
+    nearby, at_the_spot = visitors = survey.recall("visitors", _visitors)
     # Neighbouring places are about as likely to be within reach. The busiest is most often the very spot.
-    survey.bonus = BUSY_BONUS * np.log((visitors[1] + 0.5) / (visitors[0] + 0.5))
-    nothing = sp.csr_array((max(len(rows), facts.owners.max() + 1), len(exists)), dtype=np.float32)
-    return Evidence.of(survey, visitors, nothing, exists, nothing, max(CANDIDATES, settings.run.places_per_photo))
+    survey.bonus = BUSY_BONUS * np.log((at_the_spot + 0.5) / (nearby + 0.5))
+    nothing = sp.csr_array((len(facts), len(nearby)), dtype=np.float32)
+    most = max(CANDIDATES, settings.run.places_per_photo)
+    return Evidence.of(survey, visitors, nothing, at_the_spot > 0, nothing, most)
 
 
-def _add_strangeness(survey: Survey, said: sp.csr_array, in_batch: sp.csr_array) -> None:
-    """Words that placed photos seldom have are a sign of somewhere that the catalog does not know."""
+def _visitors(facts: Facts) -> list[np.ndarray]:
+    at_the_spot = one_hot(facts.place_nums, len(facts.names.places))
+    return [column_sizes(summed_by(facts.owners, photos)) for photos in (facts.near_places, at_the_spot)]
+
+
+def _add_words(survey: Survey, in_batch: sp.csr_array) -> list[Source]:
     facts, rows = survey.facts, survey.rows
-    used, placed = (column_sizes(summed_by(facts.witnesses[some], said[some])) for some in (slice(None), survey.donors))
-    share = placed / np.maximum(used, 1)
-    surprise = -np.log(bdtr(placed, used, placed.sum() / max(used.sum(), 1)).clip(1e-30))
-    for words in (said[rows], binary(in_batch[facts.batches[rows]])):
-        worst = largest(with_data(words, surprise[words.indices]), 2)
-        survey.traits += [worst.sum(axis=1), *(normalised(words) @ each for each in (share, placed == 0, surprise))]
-    survey.traits.append(
-        (np.bincount(facts.owners, facts.place_nums >= 0) / np.bincount(facts.owners))[facts.owners[rows]]
-    )
+    askings = {
+        "cooccurrence": (facts.terms[rows], '{crowd} used its tag "{key}" within 1 km of there'),
+        "title": (facts.titles[rows], '{crowd} used "{key}", which is in its title, within 1 km of there'),
+        "time": (in_batch, ""),
+    }
+    words = survey.crowd_poll("words", lambda some: some.said, 60, in_batch + facts.said[rows], doubt=1)
+    # A word that is used all over says little about any one place.
+    [focus] = survey.recall("focus", lambda _: [largest(words.table, 1).sum(axis=1)])
+    leads = []
+    for family, (contexts, reason) in askings.items():
+        focused = with_data(contexts, contexts.data * focus[contexts.indices] ** 2)
+        leads.append(survey.add(Source(family, focused, words, 4, reason, key_names=facts.words.terms)))
+    survey.add(Source("cooccurrence", normalised(facts.said[rows]), words, 2))
+    return leads
 
-    # The trees seldom meet a photo from elsewhere that also fits a known place, so the clearest sign is applied by
-    # rule: a word of many owners that is placed a tenth as often as usual. One owner's old camera is no sign.
-    used, placed = (column_sizes(summed_by(facts.owners[some], said[some])) for some in (slice(None), survey.donors))
-    usual = np.clip(placed.sum() / max(used.sum(), 1), 0.01, 0.9)
-    log_odds = (used - placed) * np.log((1 - usual / 10) / (1 - usual)) - placed * np.log(10)
-    words = binary(said[rows] + in_batch[facts.batches[rows]])
-    worst = largest(with_data(words, log_odds[words.indices].clip(0)), 1).sum(axis=1)
-    survey.familiarity = expit(-worst.astype(float) - np.log(FOREIGN_WORDS))
+
+def _users(facts: Facts, voters: np.ndarray) -> list[np.ndarray]:
+    """For each term, how many voters have used it, and how many on a placed photo."""
+    everywhere = (slice(None), donors_of(facts.near_places))
+    return [column_sizes(summed_by(voters[some], facts.said[some])) for some in everywhere]
+
+
+def _add_strangeness(survey: Survey, in_batch: sp.csr_array) -> None:
+    """Words that placed photos seldom have are a sign of somewhere that the catalog does not know."""
+
+    def signs(every: Facts) -> list[np.ndarray]:
+        used, placed = _users(every, every.witnesses)
+        surprise = -np.log(bdtr(placed, used, placed.sum() / max(used.sum(), 1)).clip(1e-30))
+        return [placed / np.maximum(used, 1), placed == 0, surprise]
+
+    facts, rows = survey.facts, survey.rows
+    *_, surprise = of_terms = survey.recall("strangeness", signs)
+    for words in (facts.said[rows], binary(in_batch)):
+        worst = largest(with_data(words, surprise[words.indices]), 2)
+        survey.traits += [worst.sum(axis=1), *(normalised(words) @ sign for sign in of_terms)]
+    survey.traits.append((np.bincount(facts.owners, facts.is_placed) / np.bincount(facts.owners))[facts.owners[rows]])
+
+
+def _familiarity(survey: Survey, in_batch: sp.csr_array) -> np.ndarray:
+    """The trees seldom meet a photo from elsewhere that also fits a known place, so the clearest sign is a rule.
+
+    It is a word of many owners that is placed a tenth as often as usual. One owner's old camera is no sign.
+    """
+
+    def foreignness(every: Facts) -> list[np.ndarray]:
+        used, placed = _users(every, every.owners)
+        usual = np.clip(placed.sum() / max(used.sum(), 1), 0.01, 0.9)
+        return [((used - placed) * np.log((1 - usual / 10) / (1 - usual)) - placed * np.log(10)).clip(0)]
+
+    [log_odds] = survey.recall("foreignness", foreignness)
+    words = binary(survey.facts.said[survey.rows] + in_batch)
+    worst = largest(with_data(words, log_odds[words.indices]), 1).sum(axis=1)
+    return expit(-worst.astype(float) - np.log(FOREIGN_WORDS))
 
 
 def _add_regions(survey: Survey, leads: list[Source], region_m: float) -> None:
     """Evidence that is vague about the place may be sure of the region, whose busy places are then likely."""
-    facts = survey.facts
-    regions = cell_numbers(facts.centres, region_m)
-    keys = one_hot(np.where(facts.place_nums >= 0, regions[facts.place_nums], -1), regions.max() + 1)
-    reason = survey.crowd_word + " took photos here, in an area that it has ties to"
-    everywhere = sp.csr_array(np.ones((1, keys.shape[1]), np.float32))
-    busy = survey.poll("", keys, facts.witnesses, 1, 30, 1, reason, everywhere, clarity=0.1)
-    crowding = np.maximum(survey.items.T @ row_sizes(survey.items) / np.maximum(column_sizes(survey.items), 1), 1)
-    to_region = with_data(one_hot(regions), 1 / crowding)
-    for lead in leads:
-        contexts = (lead.contexts @ (lead.table @ to_region)).tocsr()
+
+    def regions(every: Facts) -> tuple[sp.csr_array, sp.csr_array]:
+        region_of_place, near = one_hot(cell_numbers(every.names.centres, region_m)), every.near_places
+        keys = one_hot(every.place_nums, near.shape[1]) @ region_of_place
+        crowding = np.maximum(near.T @ row_sizes(near) / np.maximum(column_sizes(near), 1), 1)
+        return with_data(region_of_place, 1 / crowding), poll(keys, near, every.witnesses, 1, 30, None).table
+
+    to_region, busy = survey.recall(f"regions of {region_m} m", regions)
+    for lead in map(Source.trimmed, leads):
+        contexts = (lead.contexts @ (lead.poll.table @ to_region)).sorted_indices()
         contexts = with_data(contexts, contexts.data * (normalised(contexts).data > 0.03))
         contexts.eliminate_zeros()
-        survey.add(replace(busy, family=lead.family, contexts=contexts, support=None, turnout=None, reason=""))
-    survey.add(replace(busy, family="popularity", weight=0, turnout=None, contexts=contexts))
+        survey.add(
+            Source(lead.family, contexts, Poll(busy), 1, "It is a busy spot in an area that it has ties to", 0.01)
+        )

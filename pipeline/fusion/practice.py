@@ -1,97 +1,94 @@
 """Practice: hide some answers, gather evidence without them, and see which candidates were right."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import mode
 
 import numpy as np
 
 from pipeline.annotation.suggesting import Looks
 from pipeline.config import Settings
-from pipeline.fusion.evidence import Evidence
-from pipeline.fusion.facts import Facts
+from pipeline.fusion.catalog import Catalog
 from pipeline.fusion.hiding import Questions, hide
-from pipeline.fusion.matrices import entries_at
+from pipeline.fusion.lore import Lore
+from pipeline.fusion.matrices import entries_at, row_sizes
+from pipeline.fusion.model import EVIDENCE
 from pipeline.fusion.nearness import REACH_M, distances_m
-from pipeline.fusion.opinions import Opinions
-from pipeline.fusion.place_evidence import place_evidence
+from pipeline.fusion.opinions import Advisers, as_adviser, graph_of
 from pipeline.fusion.spelling import Spelling
-from pipeline.fusion.tag_evidence import tag_evidence
 from pipeline.parallel import Workers
-from pipeline.ranking import Suggestions
 
-TAGS_JUDGED = 5
+RANKS_JUDGED = {"tags": 5, "places": 1}
 
 
 @dataclass(frozen=True)
 class Lesson:
-    """Questions about one kind of item. The other arrays have an entry for each candidate."""
+    """Questions about one kind of item."""
 
+    layout: int
+    opinions: int
     questions: Questions
     ith_scores: np.ndarray
-    """For each question, what ITH earns."""
+    """For each question, as are the next three: what ITH earns."""
     worth: np.ndarray
-    """For each question, what a right item earns: 1 for the first place, and its part of F1 for a tag."""
+    """What a right item earns: 1 for the first place, and its part of F1 for a tag."""
     has_company: np.ndarray
-    """For each question."""
+    positions: np.ndarray
     question_nums: np.ndarray
+    """For each candidate, as are the rest."""
     item_nums: np.ndarray
     features: np.ndarray
-    """In half precision, since lessons are the largest thing in a run."""
     bonus: np.ndarray
     is_right: np.ndarray
 
     @classmethod
     def joined(cls, lessons: list["Lesson"]) -> "Lesson":
+        """Hiding can cost a small catalog a source, and such a round is left out."""
+        layout = mode(lesson.layout for lesson in lessons)
+        lessons = [lesson for lesson in lessons if lesson.layout == layout]
         firsts = np.cumsum([0, *(len(lesson.worth) for lesson in lessons)])
         columns = zip(*(vars(lesson.questions).values() for lesson in lessons), strict=True)
-        arrays = ("ith_scores", "worth", "has_company", "item_nums", "features", "bonus", "is_right")
-        return cls(
-            questions=Questions(*map(np.concatenate, columns)),
-            question_nums=np.concatenate([lesson.question_nums + firsts[n] for n, lesson in enumerate(lessons)]),
-            **{name: np.concatenate([getattr(lesson, name) for lesson in lessons]) for name in arrays},
-        )
+        arrays = [name for name, value in vars(lessons[0]).items() if isinstance(value, np.ndarray)]
+        whole = {name: np.concatenate([getattr(lesson, name) for lesson in lessons]) for name in arrays}
+        whole["question_nums"] += np.repeat(firsts[:-1], [len(lesson.is_right) for lesson in lessons])
+        return cls(layout, lessons[0].opinions, Questions(*map(np.concatenate, columns)), **whole)
 
 
-def practise(number: int, facts: Facts, looks: Looks | None, keys: np.ndarray, settings: Settings) -> dict[str, Lesson]:
-    """One round. It lacks the lesson of a kind for which nothing could be asked."""
-    exercise = hide(facts, keys, number)
-    known, lessons = exercise.facts, {}
-    tag_rows, place_rows = exercise.tag_questions.photo_nums, exercise.place_questions.photo_nums
-    if not len(rows := np.union1d(tag_rows, place_rows)):
+def practise(
+    number: int, catalog: Catalog, looks: Looks | None, keys: np.ndarray, settings: Settings, is_check: bool
+) -> dict[str, Lesson]:
+    """One round. It lacks the lesson of a kind for which nothing could be asked. A check asks only what is held out."""
+    facts = catalog.facts
+    exercise = hide(facts, keys, number, settings.tags.min_photos)
+    known = replace(catalog, facts=exercise.facts)
+    asked = {kind: own.where(own.is_held_out) if is_check else own for kind, own in exercise.questions.items()}
+    if not (asked := {kind: own for kind, own in asked.items() if len(own.tasks) and known.facts.items(kind).nnz}):
         return {}
-    opinions, spelling = Opinions.of(known, looks, rows, settings, Workers()), Spelling.of(known)
+    lore = Lore(known, is_for_keeps=False)
+    advisers = Advisers.of(known, graph_of(known, Workers()), looks, as_adviser(settings), Workers())
+    by_ith = advisers.ith.ask(np.unique(np.concatenate([questions.photo_nums for questions in asked.values()])))
 
-    def is_tag_right(photo_nums: np.ndarray, tag_nums: np.ndarray) -> np.ndarray:
-        offered = facts.words.term_of_spelling[spelling.offered(photo_nums, tag_nums)]
-        return entries_at(exercise.hidden_terms, photo_nums, offered) > 0
+    def lesson(kind: str, questions: Questions) -> Lesson:
+        photos = questions.photo_nums
+        some, rows = known.facts.around(photos)
+        opinions = advisers.sources(kind, known.facts, photos, by_ith[kind])
+        evidence = EVIDENCE[kind](
+            lore, some, rows, [each.only_for(questions.has_opinions) for each in opinions], settings
+        )
+        found = evidence.candidates(np.arange(len(photos)))
+        ith = by_ith[kind].where((by_ith[kind].ranks <= RANKS_JUDGED[kind]) & np.isin(by_ith[kind].photo_nums, photos))
+        ith_rows = np.searchsorted(photos, ith.photo_nums)
+        question_nums, item_nums = np.r_[found.rows, ith_rows], np.r_[found.item_nums, ith.item_nums]
+        if kind == "tags":
+            offered = facts.words.term_of_spelling[Spelling.of(lore, some).offered(rows[question_nums], item_nums)]
+            marks = entries_at(exercise.hidden_terms, photos[question_nums], offered) > 0
+            worth = 2 / (RANKS_JUDGED[kind] + row_sizes(exercise.hidden_terms)[photos])
+        else:
+            marks = distances_m(facts.positions[photos[question_nums]], facts.names.centres[item_nums]) <= REACH_M
+            worth = np.ones(len(photos))
+        is_right, is_ith_right = np.split(marks, [len(found.rows)])
+        ith_scores = np.bincount(ith_rows, is_ith_right, minlength=len(photos)) * worth
+        of_questions = ith_scores, worth, evidence.has_company, facts.positions[photos]
+        of_candidates = found.rows, found.item_nums, found.features, found.bonus, is_right
+        return Lesson(evidence.layout, len(opinions), questions, *of_questions, *of_candidates)
 
-    def is_place_right(photo_nums: np.ndarray, place_nums: np.ndarray) -> np.ndarray:
-        return distances_m(facts.positions[photo_nums], facts.centres[place_nums]) <= REACH_M
-
-    if len(tag_rows) and known.tagging.nnz:
-        evidence = tag_evidence(known, tag_rows, opinions.on_tags(tag_rows, len(facts.words.tags)), settings)
-        worth = 2 / (TAGS_JUDGED + np.diff(exercise.hidden_terms.indptr)[tag_rows])
-        ith = opinions.ith_tags.where(opinions.ith_tags.ranks <= TAGS_JUDGED)
-        lessons["tags"] = _lesson(exercise.tag_questions, evidence, ith, worth, is_tag_right)
-    if len(place_rows) and (known.place_nums >= 0).any():
-        evidence = place_evidence(known, place_rows, opinions.on_places(place_rows, len(facts.places)), settings)
-        ith = opinions.ith_places.where(opinions.ith_places.ranks == 1)
-        lessons["places"] = _lesson(exercise.place_questions, evidence, ith, np.ones(len(place_rows)), is_place_right)
-    return lessons
-
-
-def _lesson(
-    questions: Questions,
-    evidence: Evidence,
-    ith: Suggestions,
-    worth: np.ndarray,
-    is_right: Callable[[np.ndarray, np.ndarray], np.ndarray],
-) -> Lesson:
-    asked = questions.photo_nums
-    found = evidence.candidates(np.arange(len(asked)))
-    features = found.features.clip(max=np.finfo(np.float16).max).astype(np.float16)
-    hits = np.bincount(ith.photo_nums, is_right(ith.photo_nums, ith.item_nums), minlength=asked.max() + 1)[asked]
-    marks = is_right(asked[found.rows], found.item_nums)
-    return Lesson(
-        questions, hits * worth, worth, evidence.has_company, found.rows, found.item_nums, features, found.bonus, marks
-    )
+    return {kind: lesson(kind, questions) for kind, questions in asked.items()}

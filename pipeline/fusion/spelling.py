@@ -7,7 +7,17 @@ import numpy as np
 import scipy.sparse as sp
 
 from pipeline.fusion.facts import Facts
-from pipeline.fusion.matrices import column_sizes, entries_at, entry_rows, largest, one_hot, summed_by, with_data
+from pipeline.fusion.lore import Lore
+from pipeline.fusion.matrices import (
+    binary,
+    column_sizes,
+    entries_at,
+    entry_rows,
+    largest,
+    one_hot,
+    summed_by,
+    with_data,
+)
 
 
 @dataclass(frozen=True)
@@ -20,17 +30,12 @@ class Spelling:
     first_shown: int
 
     @classmethod
-    def of(cls, facts: Facts) -> Self:
-        words, uses = facts.words, summed_by(facts.owners, facts.spellings)
-        first_shown = len(words.spellings) - len(words.tags)
-        # A title's word is written as the vocabulary shows it, or else as most owners type it.
-        merit = np.where(np.arange(len(words.spellings)) < first_shown, column_sizes(uses), np.inf)
-        by_term = one_hot(words.term_of_spelling, len(words.terms)).T.tocsr()
-        by_term = largest(with_data(by_term, merit[by_term.indices].clip(max=1e9)), 1)
-        by_term.eliminate_zeros()
+    def of(cls, lore: Lore, facts: Facts) -> Self:
+        words, [by_term] = facts.words, lore.recall("spellings", _usual_spellings)
         tag_of_spelling = words.tag_of_term[words.term_of_spelling]
-        of_owner, of_title = (_best(m, tag_of_spelling, len(words.tags)) for m in (uses, words.titles @ by_term))
-        return cls(facts.owners, of_owner, of_title, first_shown)
+        uses = (summed_by(facts.owners, facts.spellings), facts.titles @ by_term)
+        of_owner, of_title = (_best(each, tag_of_spelling, len(words.tags)) for each in uses)
+        return cls(facts.owners, of_owner, of_title, words.first_shown)
 
     def offered(self, photo_nums: np.ndarray, tag_nums: np.ndarray) -> np.ndarray:
         own, titled = (
@@ -38,6 +43,14 @@ class Spelling:
             entries_at(self.of_title, photo_nums, tag_nums),
         )
         return np.select([own > 0, titled > 0], [own - 1, titled - 1], self.first_shown + tag_nums)
+
+
+def _usual_spellings(facts: Facts) -> tuple[sp.csr_array]:
+    """(terms, spellings): a title's word is written as the vocabulary shows it, or else as most owners type it."""
+    words, owners = facts.words, column_sizes(summed_by(facts.owners, facts.spellings))
+    merit = np.where(np.arange(len(words.spellings)) < words.first_shown, owners, 1e9)
+    by_term = one_hot(words.term_of_spelling, len(words.terms)).T.tocsr()
+    return (binary(largest(with_data(by_term, merit[by_term.indices]), 1)),)
 
 
 def _best(uses: sp.csr_array, tag_of_spelling: np.ndarray, tag_count: int) -> sp.csr_array:

@@ -1,7 +1,5 @@
 """Tags and titles as numbers. A term is a tag's key, or a word or pair of words from titles."""
 
-import unicodedata
-from collections import Counter
 from dataclasses import dataclass
 from typing import Self
 from zlib import crc32
@@ -9,17 +7,14 @@ from zlib import crc32
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import regex
 import scipy.sparse as sp
 
-from pipeline.fusion.matrices import ones_at
-from pipeline.numbering import number_distinct, rows_of_items
+from pipeline.fusion.matrices import binary, column_sizes, one_hot, ones_at
+from pipeline.fusion.titles import TitleRuns
+from pipeline.numbering import number_distinct, positions_in, rows_of_items
 from pipeline.tags.junk import spells_coordinates
 from pipeline.tags.normalising import tag_key
 
-WORD = regex.compile(r"[\p{L}\p{M}]+|\p{N}+|#")
-MOST_WORDS_IN_A_TAG = 5
-MOST_TITLE_WORDS = 40
 SHORTEST_PART, LONGEST_COMPOUND = 3, 40
 
 
@@ -29,84 +24,66 @@ class Words:
     """Each as it was typed, and after those each tag as the vocabulary shows it."""
     is_machine_tag: np.ndarray
     term_of_spelling: np.ndarray
+    keys: pa.Array
+    """Of the terms. Those of spellings come first."""
     terms: pa.Array
     """As a reason shows them."""
     tag_of_term: np.ndarray
     """-1 for a term that is no tag of the vocabulary."""
-    term_hashes: np.ndarray
-    """Unlike their numbers, these stay the same from night to night."""
+    hashes: np.ndarray
+    """Unlike the terms' numbers, these stay the same from night to night."""
     tags: pa.Array
-    titles: sp.csr_array
-    """(photos, terms)"""
     parts: sp.csr_array
     """(terms, tags): how much of the term is the tag, where it is a part of it."""
 
     @classmethod
-    def of(cls, photos: pa.Table, vocabulary: pa.Table, tags: pa.Array) -> tuple[Self, sp.csr_array]:
-        """Also which spellings each photo has."""
+    def of(cls, titles: pa.ChunkedArray, vocabulary: pa.Table, tags: pa.Array) -> tuple[Self, TitleRuns]:
         # Junk is never offered, but it is evidence. Coordinates would give a hidden position away.
         is_coordinate = [spells_coordinates(spelling) for spelling in vocabulary["spelling"].to_pylist()]
         vocabulary = vocabulary.filter(pa.array(np.logical_not(is_coordinate), pa.bool_()))
-        typed = vocabulary["spelling"].combine_chunks()
-        spellings = pa.concat_arrays([typed, tags.cast(pa.string())])
-        numbers: dict[str, int] = {}
-        term_of_spelling = np.array([numbers.setdefault(tag_key(s), len(numbers)) for s in spellings.to_pylist()], int)
-        tag_terms = dict(numbers)
-        titles, spaced = _title_terms(photos["title"], numbers)
+        spellings = pa.concat_arrays([vocabulary["spelling"].combine_chunks(), tags.cast(pa.string())])
+        tag_keys, term_of_spelling = number_distinct(_keys_of(spellings))
+        runs = TitleRuns.of(titles, tag_keys)
+        is_new = (column_sizes(runs.of_photo) > 1) & (positions_in(runs.keys, tag_keys) < 0)
+        keys, terms = (pa.concat_arrays([tag_keys, each.filter(is_new)]) for each in (runs.keys, runs.spaced))
 
-        tag_of_term = np.full(len(numbers), -1)
+        tag_of_term = np.full(len(keys), -1)
         tag_of_term[term_of_spelling] = np.r_[positions_in(vocabulary["tag"], tags), np.arange(len(tags))]
-        uses = (rows_of_items(photos["tags"]), positions_in(pc.list_flatten(photos["tags"]), typed))
-        terms, parts = (
-            pa.array((term if term in tag_terms else spaced[term] for term in numbers), pa.string()),
-            _parts(tag_terms, tag_of_term, len(tags)),
-        )
-        is_machine_tag = np.r_[
-            positions_in(vocabulary["outcome"], pa.array(["machine_tag"])) == 0, np.zeros(len(tags), bool)
-        ]
-        hashes = np.array([crc32(term.encode()) for term in numbers], np.int64)
-        words = cls(spellings, is_machine_tag, term_of_spelling, terms, tag_of_term, hashes, tags, titles, parts)
-        return words, ones_at(*uses, (len(photos), len(spellings)))
+        is_machine_tag = np.r_[np.asarray(pc.equal(vocabulary["outcome"], "machine_tag")), np.zeros(len(tags), bool)]
+        parts = _parts(tag_keys.to_pylist(), tag_of_term, len(tags))
+        hashes = np.array([crc32(key.encode()) for key in keys.to_pylist()], np.int64)
+        return cls(spellings, is_machine_tag, term_of_spelling, keys, terms, tag_of_term, hashes, tags, parts), runs
+
+    @property
+    def first_shown(self) -> int:
+        return len(self.spellings) - len(self.tags)
+
+    @property
+    def tag_keys(self) -> pa.Array:
+        return self.keys[: self.term_of_spelling.max(initial=-1) + 1]
+
+    def in_titles(self, runs: TitleRuns) -> sp.csr_array:
+        """(photos, terms)"""
+        return binary(runs.of_photo @ one_hot(positions_in(runs.keys, self.keys), len(self.keys)))
+
+    def in_tags(self, tags: pa.ChunkedArray) -> sp.csr_array:
+        """(photos, spellings). A new spelling of a known term counts as the first known one."""
+        typed, typed_nums = number_distinct(pc.list_flatten(tags))
+        nums = positions_in(typed, self.spellings)
+        new = np.flatnonzero(nums < 0)
+        nums[new] = positions_in(_keys_of(typed.take(new)), self.keys.take(self.term_of_spelling))
+        return ones_at(rows_of_items(tags), nums[typed_nums], (len(tags), len(self.spellings)))
 
 
-def positions_in(values: pa.Array | pa.ChunkedArray, among: pa.Array) -> np.ndarray:
-    """-1 where a value is not among them."""
-    return pc.index_in(values, among).fill_null(-1).to_numpy().astype(np.int64)
+def _keys_of(spellings: pa.Array) -> pa.Array:
+    return pa.array([tag_key(spelling) for spelling in spellings.to_pylist()], pa.string())
 
 
-def title_words(title: str) -> list[str]:
-    return WORD.findall(unicodedata.normalize("NFKC", title).casefold().replace("'", ""))[:MOST_TITLE_WORDS]
-
-
-def _title_terms(titles: pa.ChunkedArray, numbers: dict[str, int]) -> tuple[sp.csr_array, dict[str, str]]:
-    """Runs of words that spell a tag, and other words and pairs, which are added to `numbers`. Also their spacing."""
-    distinct, title_of_photo = number_distinct(titles.fill_null(""))
-    tag_terms, runs, spaced = set(numbers), [], {}
-    for words in map(title_words, distinct.to_pylist()):
-        found = set()
-        for first in range(len(words)):
-            run, has_number = "", False
-            for length, word in enumerate(words[first : first + MOST_WORDS_IN_A_TAG], 1):
-                run, has_number = run + word, has_number or word.isdigit()
-                if run in tag_terms or (length <= 2 and not has_number):
-                    found.add(run)
-                    spaced[run] = " ".join(words[first : first + length])
-        runs.append(sorted(found))
-    uses: Counter[str] = Counter()
-    for found_runs, photos in zip(runs, np.bincount(title_of_photo).tolist(), strict=True):
-        uses.update(found_runs * min(photos, 2))
-    kept = [
-        [numbers.setdefault(run, len(numbers)) for run in each if uses[run] > 1 or run in tag_terms] for each in runs
-    ]
-    lists = pa.array(kept, pa.list_(pa.int64()))
-    return ones_at(rows_of_items(lists), lists.flatten().to_numpy(), (len(runs), len(numbers)))[title_of_photo], spaced
-
-
-def _parts(tag_terms: dict[str, int], tag_of_term: np.ndarray, tag_count: int) -> sp.csr_array:
+def _parts(tag_keys: list[str], tag_of_term: np.ndarray, tag_count: int) -> sp.csr_array:
     """`redwoodnationalpark` holds `redwood`, `nationalpark` and `park`."""
-    tag_of = {term: tag for term, tag in zip(tag_terms, tag_of_term.tolist(), strict=False) if tag >= 0}
+    tag_of = {term: tag for term, tag in zip(tag_keys, tag_of_term.tolist(), strict=False) if tag >= 0}
     shares: dict[tuple[int, int], float] = {}
-    for term, number in tag_terms.items():
+    for number, term in enumerate(tag_keys):
         length = len(term) if len(term) <= LONGEST_COMPOUND else 0
         starts = {0}
         for start in range(length - SHORTEST_PART + 1):

@@ -1,6 +1,6 @@
 """Sorts parsed rows into observations for the catalog and faults for the quarantine."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -18,6 +18,8 @@ from pipeline.store.schemas import FAULTS, UTC_TIME, Dataset
 CHARACTERS_SHOWN = 200
 LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
+FindFailures = Callable[[str, Sequence[Rule], Mapping[str, pa.Array]], dict[str, np.ndarray]]
+
 
 @dataclass(frozen=True)
 class Validated:
@@ -32,14 +34,14 @@ class Validated:
     """Private photos are in none of them."""
 
 
-def validate(parsed: Parsed, now: datetime | None = None) -> Validated:
+def validate(parsed: Parsed, now: datetime | None = None, find: FindFailures = find_failures) -> Validated:
     """Judge every row by its dataset's suite. `now` is when the source was observed."""
     now = now or datetime.now(UTC)
     dataset, is_kept = parsed.dataset, ~parsed.remarks.is_private
     read = int(is_kept.sum())
     rules = rules_for(dataset.name, now)
     measures = {rule.name: rule.measure(parsed) for rule in rules}
-    failures = find_failures(dataset.name, rules, measures)
+    failures = find(dataset.name, rules, measures)
 
     facts = {**dataset.facts, "updated_at": ("updated_at",)}
     fact_of = {column: fact for fact, columns in facts.items() for column in columns}

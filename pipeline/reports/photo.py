@@ -1,8 +1,11 @@
 """One photo, with what a run suggests for it."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.errors import StoreError
@@ -82,3 +85,14 @@ def view_photo(store: Store, photo_id: str, run_id: str | None) -> PhotoView:
         tags=[SuggestedTag(**row) for row in suggested("tags")],
         places=[SuggestedPlace(**row) for row in suggested("places")],
     )
+
+
+def views_of(run_id: str, photos: pa.Table, tags: pa.Table, places: pa.Table) -> Iterator[PhotoView]:
+    """Of photos that are not in the catalog."""
+    rows: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
+    for name, table in {"tags": tags, "places": places}.items():
+        for row in table.to_pylist():
+            rows[name, row["photo_id"]].append(row)
+    for photo in photos.to_pylist():
+        own: dict[str, Any] = {name: rows[name, photo["photo_id"]] for name in ("tags", "places")}
+        yield PhotoView(photo=Photo(**photo), run_id=run_id, is_ranked=True, is_position_withdrawn=False, **own)

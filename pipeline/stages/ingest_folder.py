@@ -56,7 +56,7 @@ def ingest_folder(store: Store, folder: Path, settings: FileSettings, track: Tra
     at_path = {row["path"]: row for row in known.values()}
     read = [_read(shot, at_path.get(str(shot.files[0]))) for shot in track(iter(shots), len(shots), "reading photos")]
     photos = dict(zip(assign_ids(shots, [photo.file["digest"] for photo in read], known), read, strict=True))
-    validated = _validated(photos, known, settings, folder, now)
+    validated = _with_unread_parts(validate(_parsed(photos, known, settings, folder), now), list(photos.items()))
 
     # A stamp also tells what the photo said.
     rows = {key: {"photo_id": key, **photos[key].file} for key in validated.observations["photo_id"].to_pylist()}
@@ -92,6 +92,12 @@ def ingest_folder(store: Store, folder: Path, settings: FileSettings, track: Tra
     return Imported(**dict(record), is_new=True)
 
 
+def read_folder(folder: Path, settings: FileSettings) -> Parsed:
+    """Without a store. A photo's id is its path in the folder."""
+    photos = {printable(shot.files[0].relative_to(folder)): _read(shot, None) for shot in find_shots(folder)}
+    return _parsed(photos, (), settings, folder)
+
+
 def _read(shot: Shot, before: dict[str, str] | None) -> Photo:
     path, reading = shot.files[0], read_shot(shot)
     problems = [Damage(cause, printable(path)) for path, cause in reading.problems.items()]
@@ -101,9 +107,7 @@ def _read(shot: Shot, before: dict[str, str] | None) -> Photo:
     return Photo(file_row(path, before), reading.facts, problem, is_misnamed or not reading.images)
 
 
-def _validated(
-    photos: dict[str, Photo], known: Container[str], settings: FileSettings, folder: Path, now: datetime
-) -> Validated:
+def _parsed(photos: dict[str, Photo], known: Container[str], settings: FileSettings, folder: Path) -> Parsed:
     rows = [
         (key, settings.owner, facts.title, facts.tags, facts.taken_at, *(facts.position or (None, None)))
         for key, facts in ((key, photo.facts) for key, photo in photos.items())
@@ -113,7 +117,7 @@ def _validated(
     damage = {index: photo.problem for index, photo in enumerate(photos.values()) if photo.is_refused and photo.problem}
     origin = Origin(name=str(folder), row_word="photo", damage=damage, absent=dict.fromkeys(STATED, is_unsure))
     table = pa.table(list(zip(*rows, strict=True)), schema=ROWS)
-    return _with_unread_parts(validate(Parsed.from_table(table, FileSettings(), origin), now), list(photos.items()))
+    return Parsed.from_table(table, FileSettings(), origin)
 
 
 def _with_unread_parts(validated: Validated, photos: Sequence[tuple[str, Photo]]) -> Validated:

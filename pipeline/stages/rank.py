@@ -1,14 +1,17 @@
 """Rank: fit the method, send it to each worker once, and write every photo's suggestions."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.errors import DamagedError
 from pipeline.material import Material
 from pipeline.methods import fitter
-from pipeline.ranking import HELD_OUT, Ranker, Ranking, SelfTested
+from pipeline.ranking import KEPT, Learner, Ranker, Ranking
 from pipeline.stages.materials import StoredImages
 from pipeline.stages.running.context import RunContext, StageCounts
 from pipeline.store.runs import to_parquet
@@ -27,7 +30,7 @@ class RankedPart:
 
 
 def compute(context: RunContext) -> StageCounts:
-    material = Material(context.read, StoredImages(context.store, context.read))
+    material = Material(context.read, StoredImages(context.store, context.read), _earlier(context))
     graph = material.graph
     ranker = fitter(context.settings.run.method)(material, context.settings, context.workers)
     items = items_of(material)
@@ -38,16 +41,7 @@ def compute(context: RunContext) -> StageCounts:
     # A plain slice would be pickled with all of its array.
     parts = [(photos, table.take(np.arange(photos.start, photos.stop))) for photos in slices]
 
-    counts: StageCounts = {"iterations": 0, "residual": 0.0}
-    held_out = ranker.held_out if isinstance(ranker, SelfTested) else HELD_OUT.empty_table()
-    context.write("held_out", held_out)
-    for row in (
-        held_out.group_by("task", use_threads=False)
-        .aggregate([("score", "mean"), ("ith_score", "mean"), ("batch", "count")])
-        .to_pylist()
-    ):
-        figures = {"": row["score_mean"], "_by_ith": row["ith_score_mean"], "_batches": row["batch_count"]}
-        counts |= {f"held_out_{row['task']}{ending}": round(figure, 4) for ending, figure in figures.items()}
+    counts: StageCounts = {"iterations": 0, "residual": 0.0, **_keep(context, ranker)}
     ranked_parts = context.workers.map(_rank_part, parts, ranker, items, label="ranking photos")
     for photos, ranked in zip(slices, ranked_parts, strict=True):
         for name, parquet in ranked.parquet.items():
@@ -55,6 +49,28 @@ def compute(context: RunContext) -> StageCounts:
         counts |= {name: counts.get(name, 0) + total for name, total in ranked.totals.items()}
         counts["iterations"] = max(counts["iterations"], ranked.iterations)
         counts["residual"] = max(counts["residual"], ranked.residual)
+    return counts
+
+
+def _earlier(context: RunContext) -> Callable[[str], pa.Table] | None:
+    plan, live = context.run.plan(), context.store.publications.live_manifest()
+    if plan and live and (live.code_version, live.settings) == (plan.code_version, plan.settings):
+        # Damage is no loss: the method learns again.
+        with suppress(DamagedError):
+            return {name: context.store.run(live.run_id).read(name) for name in ("judges", "held_out")}.__getitem__
+    return None
+
+
+def _keep(context: RunContext, ranker: Ranker) -> StageCounts:
+    """Write what the method has learnt. Returns its held-out figures."""
+    tables = ranker.tables() if isinstance(ranker, Learner) else {name: KEPT[name].empty_table() for name in KEPT}
+    for name, table in tables.items():
+        context.write(name, table)
+    by_task = tables["held_out"].group_by("task", use_threads=False)
+    counts: StageCounts = {}
+    for row in by_task.aggregate([("score", "mean"), ("ith_score", "mean"), ("batch", "count")]).to_pylist():
+        figures = {"": row["score_mean"], "_by_ith": row["ith_score_mean"], "_batches": row["batch_count"]}
+        counts |= {f"held_out_{row['task']}{ending}": round(figure, 4) for ending, figure in figures.items()}
     return counts
 
 
@@ -76,12 +92,13 @@ def _rank_part(part: tuple[slice, pa.RecordBatch], ranker: Ranker, items: dict[s
 
 
 def items_of(material: Material) -> dict[str, pa.Table]:
+    return items_named(material.graph.names("tag"), material.graph.names("place"), material.read("clusters"))
+
+
+def items_named(tags: pa.Array, place_ids: pa.Array, clusters: pa.Table) -> dict[str, pa.Table]:
     """For `tags` and `places`, a row for each item number."""
-    graph, clusters = material.graph, material.read("clusters").select(PLACE_COLUMNS)
-    return {
-        "tags": pa.table({"tag": graph.names("tag")}),
-        "places": clusters.take(pc.index_in(graph.names("place"), clusters["place_id"])),
-    }
+    places = clusters.select(PLACE_COLUMNS).take(pc.index_in(place_ids, clusters["place_id"]))
+    return {"tags": pa.table({"tag": tags}), "places": places}
 
 
 def suggestion_table(ranking: Ranking, name: str, photo_ids: pa.Array, items: pa.Table) -> pa.Table:

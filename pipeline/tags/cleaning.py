@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from pipeline.config import TagSettings
-from pipeline.numbering import number_distinct, rows_of_items
+from pipeline.numbering import number_distinct, positions_in, rows_of_items
 from pipeline.parallel import Workers
 from pipeline.tags.junk import is_machine_tag, junk_kind
 from pipeline.tags.lists import UserLists, read_lists
@@ -147,5 +147,5 @@ def _explain(spelling: str, key: int, links: dict[int, Link], names: Sequence[st
 
 def _photo_tags(typed: sparse.csr_array, tag_of_spelling: pa.Array) -> pa.ListArray:
     tags = pc.unique(tag_of_spelling).drop_null().sort()
-    tagged = relabel(typed, pc.index_in(tag_of_spelling, tags).fill_null(-1).to_numpy(), len(tags))
+    tagged = relabel(typed, positions_in(tag_of_spelling, tags), len(tags))
     return pa.ListArray.from_arrays(pa.array(tagged.indptr, pa.int32()), tags.take(tagged.indices))

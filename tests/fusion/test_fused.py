@@ -1,14 +1,18 @@
 """`fused` from import to export, on the generated world."""
 
+import json
 import shutil
 from collections import Counter
+from pathlib import Path
 from random import Random
 
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 from pipeline.api import Collection
+from pipeline.cli.commands import app
 from pipeline.config import Settings
 from pipeline.demo.world import generate_world
 from pipeline.errors import InputError, RunError
@@ -162,9 +166,77 @@ def test_a_small_catalog_falls_back_to_ith_and_says_so(collect, caplog):
         collect(run=FUSED, fused={"min_probability": 0.5}).run()
 
 
-def test_a_takedown_keeps_the_others_suggestions_in_their_spelling(fused, tmp_path):
+@pytest.fixture
+def copy(fused, tmp_path):
     shutil.copytree(fused.settings.store.url, tmp_path / "copy")
-    copy = Collection(tmp_path / "copy", fused.settings)
+    return Collection(tmp_path / "copy", fused.settings)
+
+
+def files_of(collection):
+    return {path: path.read_bytes() for path in Path(collection.settings.store.url).rglob("*") if path.is_file()}
+
+
+def test_new_photos_are_scored_as_the_run_would_and_nothing_is_stored(fused):
+    before = files_of(fused)
+    result = fused.suggest(write_rows("new.jsonl", [shown(row) for row in PHOTOS if task_of(row)]))
+    assert files_of(fused) == before
+    for name, column in {"tags": "tag", "places": "place_id"}.items():
+        new, stored = getattr(result, name).to_pandas(), fused.table(name).to_pandas()
+        assert list(new.columns) == list(stored.columns)
+        sure = stored[(stored.probability > 0.5) & stored.photo_id.isin(result.photos["photo_id"].to_pylist())]
+        both = sure.merge(new, on=["photo_id", column])
+        assert len(both) > 0.95 * len(sure) > 50
+        assert (both.probability_x - both.probability_y).abs().mean() < 0.1
+
+
+def test_a_stranger_with_new_spellings_and_a_bad_position_gets_suggestions(fused, caplog):
+    rows = [
+        photo("n1", "nobody", tags=["PARTHENON!", "unheard of"], latitude=0.0, longitude=0.0),
+        photo("n2", "nobody"),
+    ]
+    result = fused.suggest(write_rows("new.jsonl", rows))
+    assert "1 bad rows or values" in caplog.text
+    [best, *_], tags = result.places.to_pylist(), result.tags.to_pandas().query("photo_id == 'n1'").tag
+    assert haversine(best["latitude"], best["longitude"], 37.9715, 23.7257) < 1000
+    assert len(tags) == 10
+    assert not {"parthenon", "paris", "buy prints"} & set(tags)
+
+    def command(*arguments):
+        return CliRunner().invoke(app, ["suggest", "new.jsonl", "--store", fused.settings.store.url, *arguments])
+
+    assert best["name"] in command().output
+    assert json.loads(command("--json", "--tags", "out.csv").output)["tags"] == result.tags.to_pylist()
+    assert pd.read_csv("out.csv").tag.tolist() == result.tags["tag"].to_pylist()
+    assert "different files" in command("--tags", "new.jsonl").output
+    with pytest.raises(RunError, match="no model for new photos"):
+        fused.suggest("new.jsonl", fused.status().runs[0].run_id)
+
+
+def test_a_takedown_keeps_the_others_suggestions_and_leaves_no_trace_in_the_model(fused, copy):
+    def names_them():
+        lores = Path(copy.settings.store.url).rglob("lore.parquet")
+        return any(b"spammer" in content for path in lores for content in pd.read_parquet(path).content)
+
+    assert names_them()
     copy.forget(owners="spammer")
+    assert not names_them()
     before = fused.table("tags").to_pandas()
     assert np.array_equal(copy.table("tags")["tag"], before.tag[~before.photo_id.str.startswith("spam")])
+    new = write_rows("new.jsonl", [PHOTOS[0] | {"photo_id": "new", "tags": []}])
+    assert copy.suggest(new).tags["tag"][0] == fused.suggest(new).tags["tag"][0]
+
+
+def test_a_night_with_little_new_keeps_the_trees_and_refreshes_every_photo(copy):
+    def trees(run):
+        return run.stages["rank"].tables["judges"].digest
+
+    first = copy.status().run
+    copy.import_files(write_rows("night.jsonl", [row | {"photo_id": f"night{n}"} for n, row in enumerate(PHOTOS[:20])]))
+    second = copy.run()
+    assert trees(second) == trees(first)
+    assert "night0" in copy.table("tags")["photo_id"].to_pylist()
+    held_out = [run.stages["rank"].counts["held_out_untagged"] for run in (first, second)]
+    assert held_out[1] == pytest.approx(held_out[0], abs=0.03)
+
+    copy.import_files(write_rows("edits.jsonl", [shown(row) | {"tags": [*row["tags"], "sun"]} for row in PHOTOS[::8]]))
+    assert trees(copy.run()) != trees(first)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pipeline.cli.commands import computing, crawling, evaluating, exporting, importing, reading, upkeep
+from pipeline.cli.commands import computing, crawling, evaluating, exporting, importing, reading, suggesting, upkeep
 
 app = typer.Typer(
     help="Suggested tags and places for every photo in a collection. Start with `tagatlas demo`.",
@@ -14,7 +14,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (computing, importing, reading, exporting, crawling, upkeep, evaluating):
+for group in (computing, importing, suggesting, reading, exporting, crawling, upkeep, evaluating):
     app.add_typer(group.app)
 
 

@@ -1,11 +1,10 @@
 """The one change that a finished run may undergo: losing what was taken down."""
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.errors import DamagedError
-from pipeline.numbering import number_distinct
+from pipeline.numbering import number_distinct, rank_within
 from pipeline.parallel import Workers
 from pipeline.stages.incidence import hypergraph_of
 from pipeline.stages.running.planning import TAKEDOWN_CAUSE, is_overtaken
@@ -80,6 +79,8 @@ def _rewrite(store: Store, run: Run, erased: Erased) -> None:
 
     lost_tags = set(vocabulary["tag"].drop_null().to_pylist()) - set(graph.names("tag").to_pylist())
     store.features.erase([name_digest(tag) for tag in lost_tags])
+    # It holds their words and whereabouts. `suggest` works it out again from what is left.
+    run.rewrite("lore", lambda table: table[:0])
     run.rewrite("vocabulary", lambda table: still_used(table, "spelling"))
     run.rewrite("clusters", lambda table: still_used(table, "place_id"))
     run.rewrite("tags", lambda part: _ranked_again(still_used(erased.removed_from(part), "tag")))
@@ -92,8 +93,5 @@ def _rewrite(store: Store, run: Run, erased: Erased) -> None:
 
 def _ranked_again(suggestions: pa.Table) -> pa.Table:
     """Close the gaps in each photo's ranks. Its rows are together, best first."""
-    _, firsts, photo_of_row = np.unique(
-        number_distinct(suggestions["photo_id"])[1], return_index=True, return_inverse=True
-    )
-    ranks = pa.array(np.arange(len(suggestions)) - firsts[photo_of_row] + 1, pa.int32())
+    ranks = pa.array(rank_within(number_distinct(suggestions["photo_id"])[1]) + 1, pa.int32())
     return suggestions.set_column(suggestions.column_names.index("rank"), "rank", ranks)

@@ -1,0 +1,77 @@
+"""Training a judge on candidates whose answers are known."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_expit
+
+from pipeline.fusion.forest import Forest
+from pipeline.fusion.judge import screened
+
+PARAMETERS = {
+    "objective": "binary",
+    # Random thresholds: the candidates of one batch are far from independent, and exact splits would learn them.
+    "extra_trees": True,
+    "feature_fraction": 0.3,
+    "min_sum_hessian_in_leaf": 1,
+    "lambda_l2": 40,
+    "max_bin": 63,
+    "bin_construct_sample_cnt": 30_000,
+    "num_threads": 1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbosity": -1,
+}
+LEARNING_RATES = {"tags": 0.15, "places": 0.08}
+SCREENING_TREES = 20
+# The final trees are the mean of this many sets, which differ in their seed and can be grown side by side.
+MEMBERS, TREES = 2, 140
+
+
+class Examples(NamedTuple):
+    """One entry for each candidate."""
+
+    features: np.ndarray
+    is_right: np.ndarray
+    weights: np.ndarray
+    question_nums: np.ndarray
+
+    def where(self, rows: np.ndarray) -> "Examples":
+        return Examples(*(column[rows] for column in self))
+
+
+def train_screen(part: tuple[Examples, int], seed: int) -> tuple[Forest, Examples]:
+    """The screen, and each question's finalists, of which the part gives the number."""
+    examples, finalists = part
+    some = examples.where(examples.is_right | (np.arange(len(examples.weights)) % 3 == 0))
+    some = some._replace(weights=some.weights * np.where(some.is_right, 1, 3))
+    screen = _grow(some, SCREENING_TREES, learning_rate=0.25, max_delta_step=4, seed=seed)
+    left, features = screened(screen, examples.features, examples.question_nums, finalists)
+    return screen, examples.where(left)._replace(features=features)
+
+
+def train_member(part: tuple[str, int], finalists: dict[str, Examples]) -> Forest:
+    kind, seed = part
+    return _grow(finalists[kind], TREES, learning_rate=LEARNING_RATES[kind], seed=seed)
+
+
+def _grow(examples: Examples, trees: int, **changes: float) -> Forest:
+    import lightgbm  # Only learning needs it.
+
+    # Few answers bear only small trees.
+    leaves = int(np.clip(np.sqrt(examples.weights[examples.is_right].sum()) / 2, 6, 63))
+    parameters = PARAMETERS | {"num_leaves": leaves, **changes}
+    features = examples.features.astype(np.float32)
+    rows = lightgbm.Dataset(features, examples.is_right, weight=examples.weights, params=parameters)
+    return Forest.of(lightgbm.train(parameters, rows, trees))
+
+
+def platt(margins: np.ndarray, is_right: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The slope and offset of Platt's scaling, held near no change while answers are few."""
+
+    def loss(line: np.ndarray) -> float:
+        fit = weights @ log_expit(np.where(is_right, 1, -1) * (line[0] * margins + line[1]))
+        return float(10 * np.sum((line - (1, 0)) ** 2) - fit)
+
+    return minimize(loss, (1, 0), bounds=((0.1, 3), (None, None))).x

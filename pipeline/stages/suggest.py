@@ -1,0 +1,101 @@
+"""Suggest: score new photos by what a run has learnt. Nothing is fitted, and nothing is stored."""
+
+import logging
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.config import FileSettings, Settings
+from pipeline.errors import InputError, RunError
+from pipeline.fusion.catalog import Catalog
+from pipeline.fusion.facts import Names
+from pipeline.fusion.keeping import Schooling, unpack_lore
+from pipeline.fusion.lore import Lore
+from pipeline.fusion.model import Model
+from pipeline.fusion.newcomers import rank_new
+from pipeline.importers.files import contents_of
+from pipeline.material import Material
+from pipeline.numbering import positions_in
+from pipeline.quality.at_once import find_failures_at_once
+from pipeline.quality.validation import validate
+from pipeline.stages.ingest_folder import read_folder
+from pipeline.stages.materials import StoredImages
+from pipeline.stages.rank import items_named, suggestion_table
+from pipeline.stages.running.planning import code_version
+from pipeline.store.records import Manifest
+from pipeline.store.runs import Run
+from pipeline.store.schemas import PHOTOS
+from pipeline.store.store import Store
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Suggested:
+    run_id: str
+    photos: pa.Table
+    """Those that were scored, as they were read."""
+    tags: pa.Table
+    places: pa.Table
+
+
+def suggest(store: Store, path: Path, run_id: str | None, settings: FileSettings) -> Suggested:
+    manifest = store.manifest(run_id)
+    run, new = store.run(manifest.run_id), _read(path, settings)
+    model, names = _model(store, run, manifest)
+    known = run.read("photos", PHOTOS.schema.names)
+    dated = new
+    if known["uploaded_at"].null_count < len(known):
+        times = new["uploaded_at"].fill_null(datetime.now(UTC))
+        dated = new.set_column(new.column_names.index("uploaded_at"), "uploaded_at", times)
+    # A photo that the run has is scored as the file has it now.
+    is_other = pc.field("owner_id").isin(new["owner_id"]) & ~pc.field("photo_id").isin(new["photo_id"])
+    photos = pa.concat_tables([known.filter(is_other), dated])
+    photos = photos.sort_by([("owner_id", "ascending"), ("photo_id", "ascending")])
+    ranking = rank_new(model, names, photos, np.flatnonzero(pc.is_in(photos["photo_id"], new["photo_id"])))
+    tags, places = (
+        suggestion_table(ranking, name, photos["photo_id"].take(getattr(ranking, name).photo_nums), items)
+        for name, items in items_named(names.words.tags, names.places, run.read("clusters")).items()
+    )
+    withdrawn = run.read("withdrawn_positions")["photo_id"]
+    return Suggested(manifest.run_id, new, tags, places.filter(positions_in(places["photo_id"], withdrawn) < 0))
+
+
+def _read(path: Path, settings: FileSettings) -> pa.Table:
+    with contents_of(path) as contents:
+        tables = [part.read(settings) for part in contents.parts]
+    if not tables and contents.images and path.is_dir():
+        tables = [read_folder(path, settings)]
+    if len(tables) != 1 or tables[0].dataset is not PHOTOS:
+        raise InputError(f"{path} is not one table or folder of photos. Name one.")
+    validated = validate(tables[0], find=find_failures_at_once)
+    if faults := validated.faults:
+        first = faults[:1].to_pylist()[0]
+        log.warning(
+            "Warning: %s bad rows or values are left out. Row %s: %s", len(faults), first["row"], first["reason"]
+        )
+    if not validated.observations:
+        raise InputError(f"{path} has no photo that can be scored. Each needs a photo_id and an owner_id.")
+    return validated.observations.select(PHOTOS.schema.names).cast(PHOTOS.schema)
+
+
+def _model(store: Store, run: Run, manifest: Manifest) -> tuple[Model, Names]:
+    if manifest.code_version != code_version():
+        raise RunError(f"Run {run.run_id} was made by another version of tagatlas. Make a new one: `tagatlas run`.")
+    judges = Schooling.unpacked(kept, run.read("held_out")).judges if (kept := run.read("judges")) else {}
+    if "tags" not in judges:
+        raise RunError(
+            f"Run {run.run_id} has no model for new photos. Only `fused` leaves one, on a catalog that is large "
+            "enough to learn from. Add the photos with `tagatlas run PATH` instead."
+        )
+    settings = Settings(**manifest.settings)
+    if packed := run.read("lore"):
+        lore, names = unpack_lore(packed)
+    else:  # A takedown has erased it.
+        catalog = Catalog.of(Material(run.read, StoredImages(store, run.read)), settings.fused.without)
+        lore, names = Lore(catalog, is_for_keeps=False), catalog.facts.names
+    return Model(lore, judges, settings), names
