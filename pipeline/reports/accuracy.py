@@ -1,5 +1,6 @@
 """The accuracy page: the run's own test, and the newest stored evaluations, as tables and charts."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -65,15 +66,27 @@ def held_out(run: Run) -> list[HeldOut]:
 
 def protocols(store: Store) -> list[Protocol]:
     """The newest result of each protocol, with and without a preset."""
-    newest: dict[tuple[int, str], Protocol] = {}
-    evaluations = store.evaluations.of("flickr", FlickrEvaluation)
-    for evaluation in evaluations:
-        for name, result in evaluation.protocols.items():
-            if (key := (PROTOCOL_ORDER.index(name), evaluation.preset or "")) not in newest:
-                styles = list(dict.fromkeys(method for methods in result.tasks.values() for method in methods))
-                tasks = [_task(task, result.tasks[task], styles) for task in TASK_ORDER if task in result.tasks]
-                newest[key] = Protocol(name, evaluation, result.leaks, result.notes, tasks)
-    return [newest[key] for key in sorted(newest)]
+    results: dict[tuple[int, str], list[FlickrEvaluation]] = defaultdict(list)
+    for evaluation in store.evaluations.of("flickr", FlickrEvaluation):
+        for name in evaluation.protocols:
+            results[PROTOCOL_ORDER.index(name), evaluation.preset or ""].append(evaluation)
+    return [_protocol(PROTOCOL_ORDER[key[0]], results[key]) for key in sorted(results)]
+
+
+def _protocol(name: str, evaluations: list[FlickrEvaluation]) -> Protocol:
+    """A method that the newest lacks comes from an earlier one that was as large and had the same seed."""
+
+    def questions(evaluation: FlickrEvaluation) -> tuple[int, ...]:
+        return evaluation.photos, evaluation.owners, evaluation.batches, evaluation.settings["run"]["seed"]
+
+    newest = evaluations[0]
+    scores: dict[str, dict[str, TaskScores]] = defaultdict(dict)
+    for evaluation in reversed([each for each in evaluations if questions(each) == questions(newest)]):
+        for task, methods in evaluation.protocols[name].tasks.items():
+            scores[task] |= methods
+    styles = list(dict.fromkeys(method for methods in scores.values() for method in methods))
+    tasks = [_task(task, scores[task], styles) for task in TASK_ORDER if task in scores]
+    return Protocol(name, newest, newest.protocols[name].leaks, newest.protocols[name].notes, tasks)
 
 
 def annotations(store: Store) -> list[tuple[str, AnnotationEvaluation]]:

@@ -44,6 +44,7 @@ def with_probabilities(table):
 def collection(browser, tmp_path_factory, scheduler):
     folder = tmp_path_factory.mktemp("site")
     settings = Settings(store={"url": str(folder / "store")}, compute={"scheduler": scheduler}, **QUICK)
+    settings = settings.overridden(crawl={"bbox": (10, 40, 13, 60)})
     collection, store = Collection(settings=settings), Store(settings.store)
     import_into(collection, folder)
     collection.run()
@@ -158,8 +159,12 @@ def test_the_gallery_pages_filters_credits_and_shows_look_alikes(page, site):
 
 
 def test_ages_are_as_of_the_day_of_reading(page, site):
-    page.clock.set_fixed_time(datetime.now(UTC) + timedelta(days=3, hours=1))
     page.goto((site / "index.html").as_uri())
+    expect(page.locator(".month .missing").first).to_have_text("?")
+    expect(page.locator("#outdated")).to_be_hidden()
+    page.clock.set_fixed_time(datetime.now(UTC) + timedelta(days=3, hours=1))
+    page.reload()
+    expect(page.locator("#outdated")).to_be_visible()
     expect(page.locator(".tiles time")).to_have_text(["3 days ago"] * 2)
 
 

@@ -114,3 +114,13 @@ def test_a_page_of_the_users_is_never_overwritten(collect, name):
     assert collect().report("out").verdict == "warning"
     assert {path.name for path in Path("out").glob("*.html")} == set(PAGES)
     assert "No run is live yet" in Path("out/gallery.html").read_text(encoding="utf-8")
+
+
+def test_a_run_with_nothing_to_show_says_so(collect):
+    collection = collect()
+    collection.import_files(write_rows("photos.jsonl", [photo(1), photo(2)]))
+    collection.run()
+    assert "No photo has a tag" in Path("store/reports/vocabulary.html").read_text(encoding="utf-8")
+    assert "No photo has a position" in Path("store/reports/map.html").read_text(encoding="utf-8")
+    collection.forget(owners="ann")
+    assert "The gallery is empty" in Path("store/reports/gallery.html").read_text(encoding="utf-8")

@@ -1,20 +1,31 @@
 import json
 from datetime import UTC, date, datetime, timedelta
+from types import SimpleNamespace
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pipeline.config import StoreSettings
+from pipeline.evaluation.flickr.scores import TaskScores
+from pipeline.ranking import HELD_OUT
+from pipeline.reports.accuracy import held_out, protocols
 from pipeline.reports.crawl import CrawlStatus
 from pipeline.reports.credits import flickr_page
 from pipeline.reports.drift import drift_of
 from pipeline.reports.overview import months_of
 from pipeline.reports.packing import Pack, embedded
+from pipeline.store.evaluations import FlickrEvaluation, ProtocolResult
 from pipeline.store.schemas import PHOTOS
+from pipeline.store.store import Store
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
-TEXTS = st.lists(st.sampled_from(["</script>", "<!--", "\\", '"', "\u2028", "\0"]) | st.text()).map("".join)
+CURVE = {"precision": [1], "recall": [1]}
+TEXTS = st.lists(st.sampled_from(["</script>", "<!--", "\\", "u003c", '"', "\u2028", "\0", "a", "é", "😀"])).map(
+    "".join
+)
 
 
 def weeks(last_week=lambda row, number: row):
@@ -75,3 +86,33 @@ def test_a_pack_that_is_not_full_is_within_its_bytes(texts):
 
 def test_an_id_cannot_change_where_a_link_leads():
     assert flickr_page("../a?b#c", "1@N0/x") == "https://www.flickr.com/photos/1@N0%2Fx/..%2Fa%3Fb%23c"
+
+
+def test_methods_from_several_evaluations_share_a_table_only_if_the_questions_were_the_same():
+    store = Store(StoreSettings(url="store"))
+    for day, (photos, f1_by_method) in enumerate(
+        [(90, {"qgso": 0.9}), (99, {"ith": 0.1, "recent": 0.3}), (99, {"ith": 0.4})]
+    ):
+        methods = {
+            method: TaskScores(1, 1, 1, "owners", {"f1@5": {"value": f1}, "coverage": {"value": 1}}, CURVE, {})
+            for method, f1 in f1_by_method.items()
+        }
+        store.evaluations.add(
+            FlickrEvaluation(
+                **{"evaluation_id": f"{day}", "started_at": START + timedelta(day), "seconds": 1, "code_version": ""},
+                **{"settings": {"run": {"seed": 0}}, "preset": None, "photos": photos, "owners": 9, "batches": 9},
+                protocols={"batches": ProtocolResult(leaks=False, notes=[], tasks={"complete": methods})},
+            )
+        )
+    [protocol] = protocols(store)
+    shown = [(method, scores.figures["f1@5"]["value"]) for method, scores in protocol.tasks[0].methods.items()]
+    assert shown == [("ith", 0.4), ("recent", 0.3)]
+
+
+def test_the_runs_own_test_is_shown_with_the_interval_of_its_mean():
+    scores = np.random.default_rng(0).random(400)
+    table = pa.table([["place"] * 400, np.arange(400), scores, scores / 2], schema=HELD_OUT)
+    [shown] = held_out(SimpleNamespace(read={"held_out": table}.get))
+    margin = 1.96 * scores.std() / 20
+    assert shown.own == pytest.approx((scores.mean(), scores.mean() - margin, scores.mean() + margin), abs=0.004)
+    assert shown.ith.value == pytest.approx(scores.mean() / 2)
