@@ -21,6 +21,8 @@ class Numbering(NamedTuple):
 
     def of(self, names: pa.Array | pa.ChunkedArray) -> np.ndarray:
         """The vertex number of each name, or `UNKNOWN`."""
+        if not len(names):
+            return np.empty(0, np.int32)  # Arrow would still hash every vertex's name.
         positions = pc.index_in(names.cast(pa.string()), self.names)
         return pc.add(positions, self.first).fill_null(UNKNOWN).to_numpy().astype(np.int32)
 

@@ -13,7 +13,8 @@ import pyarrow as pa
 from pipeline.config import VisionSettings
 from pipeline.errors import InputError, StoreError
 from pipeline.parallel import Workers
-from pipeline.store.features import name_digest
+from pipeline.stages.upkeep.sweeping import minding_takedowns
+from pipeline.store.features import Vectors, name_digest
 from pipeline.store.store import Store
 from pipeline.vision.features import embed_images, embed_names, model_key, reads_text
 
@@ -68,7 +69,16 @@ def embed_missing(
                 store.features.of(key, view).add([done[row] for row in good], vectors[good])
             problems |= {digest: text for digest, text in zip(done, texts, strict=True) if text}
             embedded += len(good)
+    for view in views:
+        keep_tidy(store, store.features.of(key, view))
     return Embedding(embedded, problems)
+
+
+def keep_tidy(store: Store, vectors: Vectors) -> None:
+    """Each night adds a file, and not every store is pruned."""
+    if vectors.is_cluttered():
+        with minding_takedowns(store):
+            vectors.tidy()
 
 
 def stored_vectors(store: Store, key: str, view: str, digests: pa.Array) -> np.ndarray:
@@ -92,6 +102,7 @@ def name_vectors(store: Store, names: Sequence[str], settings: VisionSettings, w
     for group in _groups(zip(parts, results, strict=True)):
         done = [digests[name] for part, _ in group for name in part]
         vectors.add(done, np.concatenate([rows for _, rows in group]))
+    keep_tidy(store, vectors)
     return stored_vectors(store, key, NAMES, pa.array([digests[name] for name in names])).astype(np.float32)
 
 

@@ -67,10 +67,16 @@ class CrawlDay(Record):
 class Days:
     def __init__(self, files: Files) -> None:
         self.table = Table(files, "days", DAYS)
+        self._last_read: tuple[tuple[str, int] | None, list[CrawlDay]] = None, []
 
     def all(self) -> dict[tuple[str, date], CrawlDay]:
-        records = map(CrawlDay.model_validate_json, self.table.read(["record"])["record"].to_pylist())
-        return {(record.query_id, record.day): record for record in sorted(records, key=lambda record: record.day)}
+        """Read again only if the table has changed."""
+        read_at, records = self._last_read
+        if (stamp := self.table.stamp()) != read_at:
+            texts = self.table.read(["record"])["record"].to_pylist()
+            records = sorted(map(CrawlDay.model_validate_json, texts), key=lambda record: record.day)
+            self._last_read = stamp, records
+        return {(record.query_id, record.day): record for record in records}
 
     def put(self, record: CrawlDay, **changes: Any) -> CrawlDay:
         record = CrawlDay(**dict(record) | changes | {"updated_at": datetime.now(UTC)})

@@ -22,6 +22,8 @@ CHECKPOINTS = {"delta.checkpointInterval": "10"}
 NO_REBASE = CommitProperties(max_commit_retries=0)
 # Longer than any reader or writer holds a version.
 VACUUM_AFTER_HOURS = 24
+MOST_SMALL_FILES = 8
+SMALL_FILE_BYTES = 8 * 2**20
 
 retry_lost_race = retry(
     retry=retry_if_exception_type(CommitFailedError),
@@ -46,6 +48,11 @@ class Table:
         table = self._open()
         return str(table.metadata().id) if table else None
 
+    def stamp(self) -> tuple[str, int] | None:
+        """Equal stamps mean equal rows."""
+        table = self._open()
+        return (str(table.metadata().id), table.version()) if table else None
+
     def count(self) -> int:
         table = self._open()
         return table.count() if table else 0
@@ -64,14 +71,14 @@ class Table:
     @retry_lost_race
     def merge(self, rows: pa.Table, key: Sequence[str], updates: dict[str, str]) -> None:
         """Insert the rows whose key is new. For the others, set columns to SQL over `old` and `new`."""
-        with self._using(self._open_or_create()) as table:
+        with self._writing() as table:
             merger = _merger(table, rows, key).when_not_matched_insert_all()
             (merger.when_matched_update(updates) if updates else merger).execute()
 
     @retry_lost_race
     def replace(self, rows: pa.Table, key: Sequence[str], where: str) -> None:
         """Put `rows` in place of those that match. `where` goes into the log, so it must name no photo or owner."""
-        with self._using(self._open_or_create()) as table:
+        with self._writing() as table:
             merger = _merger(table, rows, key).when_not_matched_insert_all().when_matched_update_all()
             merger.when_not_matched_by_source_delete(f"old.{where}").execute()
 
@@ -85,7 +92,7 @@ class Table:
     @retry_lost_race
     def append_after(self, decide: Callable[[pa.Table], pa.Table], key: Sequence[str]) -> None:
         """Append the rows that `decide` makes of the present ones, with no other change in between."""
-        with self._using(self._open_or_create()) as table:
+        with self._writing() as table:
             if rows := decide(_scan(table, self.schema, None)):
                 _merger(table, rows, key).when_not_matched_insert_all().execute()
 
@@ -111,6 +118,15 @@ class Table:
             with self._using(table):
                 table.optimize.compact(commit_properties=NO_REBASE)
                 table.vacuum(VACUUM_AFTER_HOURS, dry_run=False, enforce_retention_duration=False, full=True)
+
+    @contextmanager
+    def _writing(self) -> Iterator[DeltaTable]:
+        """Every write adds a file, and every read and merge opens them all, so small ones are joined first."""
+        with self._using(self._open_or_create()) as table:
+            sizes = table.get_add_actions().column("size_bytes").to_pylist()
+            if sum(size < SMALL_FILE_BYTES for size in sizes) >= MOST_SMALL_FILES:
+                table.optimize.compact(commit_properties=NO_REBASE)
+            yield table
 
     @contextmanager
     def _using(self, table: DeltaTable) -> Iterator[DeltaTable]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from hashlib import sha256
 from uuid import uuid4
+from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,9 @@ from pipeline.store.files import Files
 from pipeline.store.runs import from_parquet
 
 BYTES_A_FILE = 32 * 2**20
+COLUMNS = ["digest", "vector"]
+SMALL = "small-"
+MOST_SMALL_FILES = 16
 
 
 def name_digest(name: str) -> str:
@@ -30,14 +34,14 @@ class Vectors:
         self._write(pa.table({"digest": pa.array(digests, pa.string()), "vector": rows}))
 
     def digests(self) -> set[str]:
-        return {digest for _, table in self._tables() for digest in table["digest"].to_pylist()}
+        return {digest for *_, table in self._tables(["digest"]) for digest in table["digest"].to_pylist()}
 
     def get(self, digests: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         """A row for each digest, and whether it was found. Other rows are zero."""
         distinct = pc.unique(digests)
         positions = {digest: position for position, digest in enumerate(distinct.to_pylist())}
         vectors, is_found = np.zeros((len(distinct), 0)), np.zeros(len(distinct), bool)
-        for _, table in self._tables():
+        for *_, table in self._tables(COLUMNS):
             rows = np.array([positions.get(digest, -1) for digest in table["digest"].to_pylist()], np.int64)
             stored = pc.list_flatten(table["vector"]).to_numpy().reshape(len(table), -1)
             if not vectors.shape[1]:
@@ -49,16 +53,20 @@ class Vectors:
 
     def erase(self, digests: Collection[str]) -> None:
         listed = pa.array(digests, pa.string())
-        for path, table in self._tables():
-            if len(kept := table.filter(pc.invert(pc.is_in(table["digest"], listed)))) < len(table):
-                self._write(kept)
+        for path, content, table in self._tables(["digest"]):
+            is_erased = pc.is_in(table["digest"], listed)
+            if pc.any(is_erased).as_py():
+                self._write(from_parquet(content, COLUMNS).filter(pc.invert(is_erased)))
                 self._files.delete(path)
+
+    def is_cluttered(self) -> bool:
+        return len(self._names(SMALL)) > MOST_SMALL_FILES
 
     def tidy(self) -> None:
         """Join small files."""
         small: dict[str, pa.Table] = {}
-        for path, table in self._tables():
-            small |= {path: table} if table.nbytes < BYTES_A_FILE / 2 else {}
+        for path, _, table in self._tables(COLUMNS, SMALL):
+            small[path] = table
             if sum(each.nbytes for each in small.values()) >= BYTES_A_FILE:
                 self._join(small)
                 small = {}
@@ -74,12 +82,16 @@ class Vectors:
         if table:
             sink = pa.BufferOutputStream()
             pq.write_table(table, sink, write_page_checksum=True, use_dictionary=False)
-            self._files.write(f"{self._folder}/{uuid4().hex}.parquet", sink.getvalue().to_pybytes())
+            content, size = sink.getvalue().to_pybytes(), SMALL if table.nbytes < BYTES_A_FILE / 2 else ""
+            self._files.write(f"{self._folder}/{size}{uuid4().hex}{_ending(content)}", content)
 
-    def _tables(self) -> Iterator[tuple[str, pa.Table]]:
+    def _names(self, prefix: str) -> list[str]:
+        return [name for name in self._files.names(self._folder) if name.startswith(prefix)]
+
+    def _tables(self, columns: list[str], prefix: str = "") -> Iterator[tuple[str, bytes, pa.Table]]:
         """A file that vanishes was replaced by one that is written first, so the folder is listed again."""
         seen: set[str] = set()
-        names = self._files.names(self._folder)
+        names = self._names(prefix)
         while names:
             seen.update(names)
             has_changed = False
@@ -88,12 +100,18 @@ class Vectors:
                     has_changed = True
                     continue
                 try:
-                    table = from_parquet(content)
+                    # A file that does not match its name is decoded in full, which checks every page.
+                    table = from_parquet(content, columns if path.endswith(_ending(content)) else None)
                 except (OSError, pa.ArrowInvalid):
                     self._files.delete(path)
                     continue
-                yield path, table.select(["digest", "vector"])
-            names = sorted(set(self._files.names(self._folder)) - seen) if has_changed else []
+                yield path, content, table.select(columns)
+            names = sorted(set(self._names(prefix)) - seen) if has_changed else []
+
+
+def _ending(content: bytes) -> str:
+    """A checksum in a file's name shows that its vectors are whole, many times faster than decoding them."""
+    return f"-{crc32(content):08x}.parquet"
 
 
 class Features:

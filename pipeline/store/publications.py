@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any, Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline.errors import RunError
 from pipeline.store.delta import Table
@@ -44,7 +45,7 @@ class Publications:
         return _newest_first(self.table.read())
 
     def live(self) -> Run | None:
-        return next((Run(self._files, row.run_id) for row in self.history()), None)
+        return Run(self._files, last.run_id) if (last := _last(self.table.read())) else None
 
     def live_manifest(self) -> Manifest | None:
         return live.manifest() if (live := self.live()) else None
@@ -58,7 +59,10 @@ class Publications:
         rejected = {
             left.run_id for row, left in pairwise(history) if row.action == "rollback" and row.run_id != left.run_id
         }
-        manifests = (Run(self._files, row.run_id).manifest() for row in history)
+        # Most runs of a long history have been pruned.
+        present = set(self._files.names("runs"))
+        rejected &= present
+        manifests = (Run(self._files, row.run_id).manifest() if row.run_id in present else None for row in history)
         live = next(manifests, None)
         bad = [run.stages["rank"].tables for run_id in rejected if (run := Run(self._files, run_id).manifest())]
         others = (other for other in manifests if other and other.stages["rank"].tables not in bad)
@@ -97,7 +101,7 @@ class Publications:
 
     def _append(self, decide: Callable[[Publication | None], dict[str, Any] | None], reason: str | None) -> None:
         def next_rows(history: pa.Table) -> pa.Table:
-            row = decide(next(iter(_newest_first(history)), None))
+            row = decide(_last(history))
             stamp = {"sequence": len(history), "reason": reason, "published_at": datetime.now(UTC)}
             return pa.Table.from_pylist([row | stamp] if row else [], PUBLICATIONS)
 
@@ -106,6 +110,10 @@ class Publications:
 
 def _newest_first(history: pa.Table) -> list[Publication]:
     return [Publication(**row) for row in history.sort_by([("sequence", "descending")]).to_pylist()]
+
+
+def _last(history: pa.Table) -> Publication | None:
+    return next(iter(_newest_first(history.filter(pc.field("sequence") == len(history) - 1))), None)
 
 
 def _is_step_back(live: Manifest, other: Manifest) -> bool:

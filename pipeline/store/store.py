@@ -1,5 +1,7 @@
 """One root that holds a catalog and its runs."""
 
+import re
+from collections.abc import Iterable
 from datetime import datetime
 
 from pipeline.config import StoreSettings
@@ -19,6 +21,7 @@ from pipeline.store.takedowns import Takedowns
 FORMAT = 1
 MARKER = "store.json"
 RECHECK_FAILURE = "recheck-failure.txt"
+TIMED_ID = re.compile(r"\d{8}T\d{6}Z")
 
 
 class Marker(Record):
@@ -72,7 +75,16 @@ class Store:
 
     def plans(self) -> list[Plan]:
         """Every run that was started, newest first."""
-        plans = (self.run(name).plan() for name in self.files.names("runs") if RUN_ID.fullmatch(name))
+        return self._plans(self.files.names("runs"))
+
+    def recent_plans(self, count: int) -> list[Plan]:
+        """The latest runs. Of those whose id begins with a time, only the last by that time are read."""
+        names = self.files.names("runs")
+        older = set([name for name in names if TIMED_ID.match(name)][:-count])
+        return self._plans(name for name in names if name not in older)[:count]
+
+    def _plans(self, names: Iterable[str]) -> list[Plan]:
+        plans = (self.run(name).plan() for name in names if RUN_ID.fullmatch(name))
         return sorted((plan for plan in plans if plan), key=lambda plan: plan.started_at, reverse=True)
 
     def imports_since(self) -> datetime | None:

@@ -45,8 +45,9 @@ def sweep(store: Store, erased: Erased) -> int:
     with minding_takedowns(store) as forgotten:
         if erased.owner_ids:
             erased = erased.with_photos(forgotten.photo_ids)
-            drop_forgotten_searches(store)
-            store.days.table.erase_history()
+            if not drop_forgotten_searches(store):
+                # An earlier sweep may have been cut short between the two steps.
+                store.days.table.erase_history()
         for batch in store.raw.batches() if erased.photo_ids or erased.owner_ids else ():
             batch.rewrite(erased.photo_ids | erased.owner_ids, lambda replies: scrubbed(replies, erased))
         for photo_id in erased.photo_ids:
@@ -56,9 +57,11 @@ def sweep(store: Store, erased: Erased) -> int:
     return len(held)
 
 
-def drop_forgotten_searches(store: Store) -> None:
+def drop_forgotten_searches(store: Store) -> bool:
+    """With their history. Returns whether there were any."""
     owners = store.takedowns.forgotten().owner_ids
     days = store.days.all().values() if owners else ()
     if theirs := {day.query_id for day in days if Query(**day.query).owner_id in owners}:
         store.days.table.delete(pa.table({"query_id": pa.array(theirs, pa.string())}), ["query_id"])
         store.days.table.erase_history()
+    return bool(theirs)
