@@ -8,6 +8,7 @@ it says nothing about real images.
 
 import argparse
 import json
+import resource
 import sys
 import time
 from pathlib import Path
@@ -20,10 +21,13 @@ from pipeline.annotation.task import Task
 from pipeline.evaluation.annotation.metrics import per_label
 from pipeline.evaluation.annotation.splits import SEEDS, ten_ninety
 from pipeline.parallel import Workers
-from tests.benchmarks.places import peak_mb
 
 LIMIT_MB = 2000
 NOISE = 12
+
+
+def peak_mb():
+    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
 
 
 def read_labels(folder):

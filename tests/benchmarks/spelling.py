@@ -1,15 +1,13 @@
-"""How well and how fast tags are cleaned.
+"""How well tags are cleaned.
 
 python -m tests.benchmarks.spelling pairs PHOTOS.parquet PAIRS.csv     columns first, second, verdict
 python -m tests.benchmarks.spelling typos PHOTOS.parquet               plants typos, and counts those corrected
-python -m tests.benchmarks.spelling candidates PHOTOS.parquet          beside rapidfuzz's cdist
 """
 
 import argparse
 import json
 import random
 import string
-import time
 from collections import Counter
 
 import numpy as np
@@ -24,11 +22,9 @@ from pipeline.parallel import Workers
 from pipeline.tags.candidates import TWO_EDITS_FROM, close_pairs
 from pipeline.tags.cleaning import clean_tags
 from pipeline.tags.variants import can_be_misspelt
+from tests.benchmarks.comparing import Row, measured
 
-
-def timed(function, *arguments):
-    start = time.process_time()
-    return function(*arguments), time.process_time() - start
+TAGS_COMPARED = 100_000
 
 
 def replace_column(photos, name, values):
@@ -44,9 +40,10 @@ def with_one_owner(photos, dated):
 
 def clean(photos):
     """Each spelling's tag, and a summary."""
-    cleaned, seconds = timed(clean_tags, photos, TagSettings(), Workers())
+    with measured() as cost:
+        cleaned = clean_tags(photos, TagSettings(), Workers())
     columns = cleaned.vocabulary.to_pydict()
-    summary = {"cpu_seconds": round(seconds, 2), "outcomes": dict(Counter(columns["outcome"]))}
+    summary = {"cpu_seconds": round(cost.seconds, 2), "outcomes": dict(Counter(columns["outcome"]))}
     return dict(zip(columns["spelling"], columns["tag"], strict=True)), summary
 
 
@@ -105,35 +102,30 @@ def pairs_by_cdist(words, block=1000):
     return np.concatenate(found)
 
 
-def time_candidates(photos, count):
+def candidates(catalog, count=TAGS_COMPARED):
     """The catalog's words, filled up to `count` with generated compounds and typos."""
-    rng = random.Random(0)
+    rng, photos = random.Random(0), catalog.photos
     real = sorted(
         word for word in photos["tags"].combine_chunks().flatten().unique().to_pylist() if can_be_misspelt(word)
     )
     short, words = [word for word in real if len(word) < 10], set(real[:count])
+    count = min(count, len(short) ** 2 // 2)
     while len(words) < count:
         words.add(mistype(rng.choice(real), rng) if rng.random() < 0.1 else rng.choice(short) + rng.choice(short))
     words = sorted(words)
-    ours, our_seconds = timed(close_pairs, words, Workers())
-    theirs, their_seconds = timed(pairs_by_cdist, words)
-    return {
-        "tags": len(words),
-        "real_tags": min(len(real), count),
-        "pairs": len(ours),
-        "same_pairs": np.array_equal(ours, theirs),
-        "cpu_seconds": round(our_seconds, 2),
-        "cdist_cpu_seconds": round(their_seconds, 2),
-        "ratio": round(their_seconds / our_seconds, 1),
-    }
+    with measured() as ours:
+        found = close_pairs(words, Workers())
+    with measured() as theirs:
+        wanted = pairs_by_cdist(words)
+    work, check = f"Spelling candidates, {len(words):,} tags", f"{len(found):,} pairs compared"
+    yield Row(work, ours, "rapidfuzz's `cdist`", theirs, 10, check, np.array_equal(found, wanted))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("measure", choices=["pairs", "typos", "candidates"])
+    parser.add_argument("measure", choices=["pairs", "typos"])
     parser.add_argument("photos")
     parser.add_argument("pairs", nargs="?")
-    parser.add_argument("--tags", type=int, default=100_000, help="how many tags `candidates` compares")
     options = parser.parse_args()
     if options.measure == "pairs" and not options.pairs:
         parser.error("pairs needs a CSV file of labelled pairs")
@@ -141,7 +133,6 @@ def main():
     measures = {
         "pairs": lambda: score_pairs(photos, options.pairs),
         "typos": lambda: score_typos(photos),
-        "candidates": lambda: time_candidates(photos, options.tags),
     }
     print(json.dumps(measures[options.measure](), indent=2))
 
