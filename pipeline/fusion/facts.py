@@ -74,6 +74,10 @@ class Facts:
         some = replace(self, photos=self.photos.take(kept), **{name: getattr(self, name)[kept] for name in by_photo})
         return some, np.searchsorted(kept, rows)
 
+    def bare(self) -> Self:
+        """Without what has been worked out from them, which is quicker to redo than to send to a worker."""
+        return replace(self)
+
     def __len__(self) -> int:
         return len(self.photos)
 

@@ -1,7 +1,6 @@
 """Fits `fused`: school its judges, and gather the lore of the whole catalog."""
 
 import logging
-from dataclasses import replace
 
 import numpy as np
 
@@ -35,8 +34,7 @@ def fit_fused(material: Material, settings: Settings, workers: Workers) -> Ranke
     graph = graph_of(catalog, workers) if {"social", "pixels"} & set(without) else material.graph
     advisers = Advisers.of(catalog, graph, looks, _asking_ith(unlearnt, settings), workers)
     model = Model(_whole_lore(catalog, list(schooling.judges), settings), schooling.judges, settings)
-    # Workers need none of the matrices that these facts have cached.
-    return FusedRanker(model, replace(facts), advisers, schooling)
+    return FusedRanker(model, facts.bare(), advisers, schooling)
 
 
 def _whole_lore(catalog: Catalog, kinds: list[str], settings: Settings) -> Lore:

@@ -23,7 +23,7 @@ PHOTOS_A_BATCH = 3
 REGION_M = 700_000
 LOST_SHARE = 0.06
 # For each task. More would cost time and teach little.
-ENOUGH_BATCHES = 8_000
+ENOUGH_BATCHES = 12_000
 ENOUGH_TO_CHECK = 300
 
 
@@ -43,6 +43,10 @@ class Questions:
     def is_held_out(self) -> np.ndarray:
         """Such a batch is never learnt from."""
         return self.batch_keys // ROUNDS % HELD_OUT_ONE_IN == 0
+
+    def used_to(self, purpose: str) -> np.ndarray:
+        """Which are used to `learn`, or to `check`. A whole lost region is no fair check."""
+        return ~self.is_held_out if purpose == "learn" else self.is_held_out & (self.tasks != ABROAD)
 
     @property
     def has_opinions(self) -> np.ndarray:
@@ -72,8 +76,8 @@ def batch_prints(facts: Facts, keys: np.ndarray) -> np.ndarray:
     return keys ^ np.bincount(facts.batches, contents).astype(np.int64)
 
 
-def rounds_for(batches: int, is_check: bool) -> range:
-    enough = ENOUGH_TO_CHECK * HELD_OUT_ONE_IN if is_check else ENOUGH_BATCHES
+def rounds_for(batches: int, purposes: tuple[str, ...]) -> range:
+    enough = ENOUGH_BATCHES if "learn" in purposes else ENOUGH_TO_CHECK * HELD_OUT_ONE_IN
     return range(min(ROUNDS, -(-enough * ROUNDS // batches)))
 
 

@@ -8,10 +8,10 @@ from scipy.optimize import isotonic_regression
 
 from pipeline.config import RunSettings
 from pipeline.fusion.forest import Forest
-from pipeline.fusion.hiding import ABROAD, SINGLE, TASKS
+from pipeline.fusion.hiding import SINGLE, TASKS
 from pipeline.fusion.judge import Judge
 from pipeline.fusion.nearness import distances_m, spread_out
-from pipeline.fusion.practice import RANKS_JUDGED, Lesson
+from pipeline.fusion.practice import RANKS_JUDGED, Lesson, Lessons
 from pipeline.fusion.training import MEMBERS, Examples, platt, train_member, train_screen
 from pipeline.parallel import Workers
 from pipeline.ranking import HELD_OUT, Suggestions
@@ -25,19 +25,22 @@ MOST_RADIUS_STEPS, LEAST_IN_A_STEP = 8, 60
 
 
 def learn(
-    lessons: dict[str, Lesson], centres: np.ndarray, run: RunSettings, workers: Workers
+    lessons: Lessons, centres: np.ndarray, run: RunSettings, workers: Workers
 ) -> dict[str, tuple[Judge, pa.Table]]:
-    """A judge and its held-out scores for each kind that there is enough to learn from."""
-    kinds = [kind for kind, lesson in lessons.items() if _is_enough(lesson)]
+    """A judge and its held-out scores for each kind that there is enough to learn from.
+
+    The lessons to learn from are taken out of `lessons`, since they are the largest thing in a run.
+    """
+    kinds = [kind for kind in RANKS_JUDGED if _is_enough(lessons.get((kind, "learn")), lessons.get((kind, "check")))]
     counts = {"tags": max(FINALISTS, run.tags_per_photo), "places": max(FINALISTS, run.places_per_photo)}
-    parts = [(_examples(lessons[kind]), counts[kind]) for kind in kinds]
+    parts = [(_examples(lessons.pop((kind, "learn"))), counts[kind]) for kind in kinds]
     screens = dict(zip(kinds, workers.map(train_screen, parts, run.seed, label="learning to screen"), strict=True))
     del parts
     members = [(kind, run.seed + number) for kind in kinds for number in range(MEMBERS)]
     finalists = {kind: examples for kind, (_, examples) in screens.items()}
     grown, learnt = list(workers.map(train_member, members, finalists, label="learning to judge")), {}
     for number, kind in enumerate(kinds):
-        lesson, final = lessons[kind], Forest.averaged(grown[number * MEMBERS : (number + 1) * MEMBERS])
+        lesson, final = lessons[kind, "check"], Forest.averaged(grown[number * MEMBERS : (number + 1) * MEMBERS])
         judge = Judge(screens[kind][0], final, counts[kind], lesson.layout, lesson.opinions)
         best = _answers(kind, judge, lesson, centres)
         learnt[kind] = _calibrated(kind, judge, lesson, best, centres), _by_batch(kind, lesson, best)
@@ -48,33 +51,25 @@ def held_out_scores(kind: str, judge: Judge, lesson: Lesson, centres: np.ndarray
     return _by_batch(kind, lesson, _answers(kind, judge, lesson, centres))
 
 
-def _is_enough(lesson: Lesson) -> bool:
-    is_learnt = ~lesson.questions.is_held_out[lesson.question_nums]
-    has_batches = len(np.unique(lesson.questions.batch_keys)) >= LEAST_BATCHES
-    return has_batches and bool(lesson.is_right[is_learnt].any()) and bool(len(_tested(lesson)))
+def _is_enough(to_learn: Lesson | None, to_check: Lesson | None) -> bool:
+    if not (to_learn and to_check and to_learn.is_right.any() and len(to_check.is_right)):
+        return False
+    return len(np.union1d(to_learn.questions.batch_keys, to_check.questions.batch_keys)) >= LEAST_BATCHES
 
 
 def _examples(lesson: Lesson) -> Examples:
-    weights, is_held_out = (
-        each[lesson.question_nums] for each in (lesson.questions.weights, lesson.questions.is_held_out)
-    )
-    return Examples(lesson.features, lesson.is_right, weights, lesson.question_nums).where(~is_held_out)
-
-
-def _tested(lesson: Lesson) -> np.ndarray:
-    return np.flatnonzero((lesson.questions.is_held_out & (lesson.questions.tasks != ABROAD))[lesson.question_nums])
+    weights = lesson.questions.weights[lesson.question_nums]
+    return Examples(lesson.features, lesson.is_right, weights, lesson.question_nums)
 
 
 def _answers(kind: str, judge: Judge, lesson: Lesson, centres: np.ndarray) -> Suggestions:
-    """To the held-out questions. Its items are the lesson's candidates."""
-    tested = _tested(lesson)
-    left, margins = judge.margins(lesson.features[tested], lesson.question_nums[tested])
-    tested, count = tested[left], RANKS_CALIBRATED[kind]
+    """Its photos are the lesson's questions, and its items the lesson's candidates."""
+    (left, margins), count = judge.margins(lesson.features, lesson.question_nums), RANKS_CALIBRATED[kind]
     if kind == "places":
-        merits = margins + lesson.bonus[tested]
-        is_apart = spread_out(lesson.question_nums[tested], centres[lesson.item_nums[tested]], merits, count)
-        tested, margins = tested[is_apart], margins[is_apart]
-    return Suggestions.ranked(lesson.question_nums[tested], tested, margins, count)
+        merits = margins + lesson.bonus[left]
+        is_apart = spread_out(lesson.question_nums[left], centres[lesson.item_nums[left]], merits, count)
+        left, margins = left[is_apart], margins[is_apart]
+    return Suggestions.ranked(lesson.question_nums[left], left, margins, count)
 
 
 def _calibrated(kind: str, judge: Judge, lesson: Lesson, best: Suggestions, centres: np.ndarray) -> Judge:
@@ -93,7 +88,7 @@ def _by_batch(kind: str, lesson: Lesson, best: Suggestions) -> pa.Table:
     hits = np.bincount(judged.photo_nums, lesson.is_right[judged.item_nums], minlength=len(lesson.worth))
     tasks, scores = np.array(TASKS)[questions.tasks], hits * lesson.worth
     table = pa.table([tasks, questions.batch_keys, scores, lesson.ith_scores], schema=HELD_OUT)
-    table = table.filter(questions.is_held_out & (questions.tasks < SINGLE))
+    table = table.filter(questions.tasks < SINGLE)
     means = table.group_by(["task", "batch"], use_threads=False).aggregate([("score", "mean"), ("ith_score", "mean")])
     return means.rename_columns(HELD_OUT.names).cast(HELD_OUT)
 

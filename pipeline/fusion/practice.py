@@ -8,7 +8,8 @@ import numpy as np
 from pipeline.annotation.suggesting import Looks
 from pipeline.config import Settings
 from pipeline.fusion.catalog import Catalog
-from pipeline.fusion.hiding import Questions, hide
+from pipeline.fusion.facts import Facts
+from pipeline.fusion.hiding import Exercise, Questions, hide
 from pipeline.fusion.lore import Lore
 from pipeline.fusion.matrices import entries_at, row_sizes
 from pipeline.fusion.model import EVIDENCE
@@ -16,6 +17,7 @@ from pipeline.fusion.nearness import REACH_M, distances_m
 from pipeline.fusion.opinions import Advisers, as_adviser, graph_of
 from pipeline.fusion.spelling import Spelling
 from pipeline.parallel import Workers
+from pipeline.ranking import Suggestions
 
 RANKS_JUDGED = {"tags": 5, "places": 1}
 
@@ -53,42 +55,64 @@ class Lesson:
         return cls(layout, lessons[0].opinions, Questions(*map(np.concatenate, columns)), **whole)
 
 
+Lessons = dict[tuple[str, str], Lesson]
+"""By kind and purpose. One for which nothing could be asked is missing."""
+
+
 def practise(
-    number: int, catalog: Catalog, looks: Looks | None, keys: np.ndarray, settings: Settings, is_check: bool
-) -> dict[str, Lesson]:
-    """One round. It lacks the lesson of a kind for which nothing could be asked. A check asks only what is held out."""
-    facts = catalog.facts
-    exercise = hide(facts, keys, number, settings.tags.min_photos)
-    known = replace(catalog, facts=exercise.facts)
-    asked = {kind: own.where(own.is_held_out) if is_check else own for kind, own in exercise.questions.items()}
+    number: int, catalog: Catalog, looks: Looks | None, keys: np.ndarray, settings: Settings, purposes: tuple[str, ...]
+) -> Lessons:
+    """One round."""
+    exercise = hide(catalog.facts, keys, number, settings.tags.min_photos)
+    known, lessons = replace(catalog, facts=exercise.facts), {}
+    asked = {kind: own.where(sum(map(own.used_to, purposes)) > 0) for kind, own in exercise.questions.items()}
     if not (asked := {kind: own for kind, own in asked.items() if len(own.tasks) and known.facts.items(kind).nnz}):
         return {}
     lore = Lore(known, is_for_keeps=False)
     advisers = Advisers.of(known, graph_of(known, Workers()), looks, as_adviser(settings), Workers())
     by_ith = advisers.ith.ask(np.unique(np.concatenate([questions.photo_nums for questions in asked.values()])))
+    marker = Marker(catalog.facts, exercise, Spelling.of(lore, known.facts))
+    for kind, questions in asked.items():
+        opinions = advisers.sources(kind, known.facts, questions.photo_nums, by_ith[kind])
+        opinions = [opinion.only_for(questions.has_opinions) for opinion in opinions]
+        evidence = EVIDENCE[kind](lore, *known.facts.around(questions.photo_nums), opinions, settings)
+        for purpose in purposes:
+            if len(rows := np.flatnonzero(questions.used_to(purpose))):
+                own, found = questions.where(rows), evidence.candidates(rows)
+                lessons[kind, purpose] = Lesson(
+                    layout=evidence.layout,
+                    opinions=len(opinions),
+                    questions=own,
+                    ith_scores=marker.scores(kind, own.photo_nums, by_ith[kind]),
+                    worth=marker.worth(kind, own.photo_nums),
+                    has_company=evidence.has_company[rows],
+                    positions=catalog.facts.positions[own.photo_nums],
+                    question_nums=np.searchsorted(rows, found.rows),
+                    item_nums=found.item_nums,
+                    features=found.features,
+                    bonus=found.bonus,
+                    is_right=marker.is_right(kind, questions.photo_nums[found.rows], found.item_nums),
+                )
+    return lessons
 
-    def lesson(kind: str, questions: Questions) -> Lesson:
-        photos = questions.photo_nums
-        some, rows = known.facts.around(photos)
-        opinions = advisers.sources(kind, known.facts, photos, by_ith[kind])
-        evidence = EVIDENCE[kind](
-            lore, some, rows, [each.only_for(questions.has_opinions) for each in opinions], settings
-        )
-        found = evidence.candidates(np.arange(len(photos)))
-        ith = by_ith[kind].where((by_ith[kind].ranks <= RANKS_JUDGED[kind]) & np.isin(by_ith[kind].photo_nums, photos))
-        ith_rows = np.searchsorted(photos, ith.photo_nums)
-        question_nums, item_nums = np.r_[found.rows, ith_rows], np.r_[found.item_nums, ith.item_nums]
-        if kind == "tags":
-            offered = facts.words.term_of_spelling[Spelling.of(lore, some).offered(rows[question_nums], item_nums)]
-            marks = entries_at(exercise.hidden_terms, photos[question_nums], offered) > 0
-            worth = 2 / (RANKS_JUDGED[kind] + row_sizes(exercise.hidden_terms)[photos])
-        else:
-            marks = distances_m(facts.positions[photos[question_nums]], facts.names.centres[item_nums]) <= REACH_M
-            worth = np.ones(len(photos))
-        is_right, is_ith_right = np.split(marks, [len(found.rows)])
-        ith_scores = np.bincount(ith_rows, is_ith_right, minlength=len(photos)) * worth
-        of_questions = ith_scores, worth, evidence.has_company, facts.positions[photos]
-        of_candidates = found.rows, found.item_nums, found.features, found.bonus, is_right
-        return Lesson(evidence.layout, len(opinions), questions, *of_questions, *of_candidates)
 
-    return {kind: lesson(kind, questions) for kind, questions in asked.items()}
+@dataclass(frozen=True)
+class Marker:
+    truth: Facts
+    exercise: Exercise
+    spelling: Spelling
+
+    def is_right(self, kind: str, photo_nums: np.ndarray, item_nums: np.ndarray) -> np.ndarray:
+        if kind == "places":
+            return distances_m(self.truth.positions[photo_nums], self.truth.names.centres[item_nums]) <= REACH_M
+        offered = self.truth.words.term_of_spelling[self.spelling.offered(photo_nums, item_nums)]
+        return entries_at(self.exercise.hidden_terms, photo_nums, offered) > 0
+
+    def worth(self, kind: str, photo_nums: np.ndarray) -> np.ndarray:
+        answers = row_sizes(self.exercise.hidden_terms)[photo_nums]
+        return 2 / (RANKS_JUDGED[kind] + answers) if kind == "tags" else np.ones(len(photo_nums))
+
+    def scores(self, kind: str, photo_nums: np.ndarray, suggestions: Suggestions) -> np.ndarray:
+        judged = suggestions.where(suggestions.ranks <= RANKS_JUDGED[kind])
+        marks = self.is_right(kind, judged.photo_nums, judged.item_nums)
+        return np.bincount(judged.photo_nums, marks, len(self.truth))[photo_nums] * self.worth(kind, photo_nums)
