@@ -170,7 +170,7 @@ class FileSettings(Section):
     columns: dict[str, str] = {}
     """Columns with unusual names, each with the field that it holds: `{ Fotograf = "owner_id" }`."""
     owner: str = Field(default="me", min_length=1)
-    """The owner of the photos in a folder or an account export that names none."""
+    """The owner of a folder's photos, and of an account export that names none."""
     private: bool = False
     """Also import the private photos and private positions of a Flickr account export."""
 

@@ -55,7 +55,7 @@ def make_bucket(endpoint):
 
 
 @contextmanager
-def dask_cluster(folder, workers):
+def dask_cluster(folder, workers, options=("--no-nanny",)):
     """Each worker runs in a folder of its own."""
     from distributed import Client
 
@@ -67,7 +67,7 @@ def dask_cluster(folder, workers):
         for number in range(workers):
             home = folder / f"worker{number}"
             home.mkdir()
-            arguments = (address, "--no-nanny", "--nthreads", 1, "--local-directory", home, *on_loopback)
+            arguments = (address, *options, "--nthreads", 1, "--local-directory", home, *on_loopback)
             stack.enter_context(python_process("-m", "distributed.cli.dask_worker", *arguments, cwd=home))
         with Client(address, timeout=90, set_as_default=False) as client:
             client.wait_for_workers(workers, timeout=90)

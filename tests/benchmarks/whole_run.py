@@ -2,32 +2,40 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pipeline.api import Collection
+from tests import servers
 from tests.benchmarks.measuring import tagatlas
 
-SETUPS = {
-    "one_core": {"workers": 1, "cores": 1, "partitions": 4},
-    "two_workers": {"workers": 2, "cores": None, "partitions": 23},
-}
+# Workers, and the cores that the run may use.
+SETUPS = {"one_core": (1, 1), "two_workers": (2, None)}
+DUMMY_KEYS = {"AWS_ACCESS_KEY_ID": "testing", "AWS_SECRET_ACCESS_KEY": "testing", "AWS_EC2_METADATA_DISABLED": "true"}
 
 
-def measure(photos, store, method, workers, cores, partitions):
-    arguments = ("run", photos, "--store", store, "--method", method, "--workers", workers)
-    result, seconds, peak_gb = tagatlas(*arguments, cores=cores, settings={"COMPUTE__PARTITIONS": partitions})
+def measure_remote(photos, folder, method, workers, memory_limit):
+    """From an S3 server, on a cluster that was started apart. The memory is that of the command alone."""
+    os.environ.update(DUMMY_KEYS)
+    with servers.s3() as endpoint, servers.dask_cluster(folder, workers, ("--memory-limit", memory_limit)) as address:
+        settings = {"STORE__ENDPOINT_URL": endpoint, "STORE__REGION": "us-east-1"}
+        return measure(photos, f"s3://{servers.BUCKET}/store", method, ("--scheduler", address), settings=settings)
+
+
+def measure(photos, store, method, cluster, **options):
+    result, seconds, peak_gb = tagatlas("run", photos, "--store", store, "--method", method, *cluster, **options)
     stages = result["run"]["stages"]
     return {
         "seconds": seconds,
         "peak_gb": peak_gb,
         "stages": {name: stage["seconds"] for name, stage in stages.items()},
+        "suggested_tags": stages["rank"]["counts"]["suggested_tags"],
         "photos": stages["select"]["counts"]["photos"],
         "tags": stages["tags"]["counts"]["tags"],
         "places": stages["places"]["counts"]["places"],
@@ -45,36 +53,27 @@ def with_one_owner(photos):
     return photos.drop_columns("owner_id").append_column("owner_id", pa.repeat("one", len(photos)))
 
 
-def with_copies(photos, copies):
-    """Each copy has photos, owners and places of its own, and shares the tags."""
-
-    def copy(number):
-        columns = {name: photos[name] for name in photos.column_names}
-        for name in ("photo_id", "owner_id"):
-            columns[name] = pc.binary_join_element_wise(photos[name].cast(pa.string()), str(number), "-")
-        columns["longitude"] = (photos["longitude"].to_numpy() + 180 + 7.3 * number) % 360 - 180
-        return pa.table(columns)
-
-    return pa.concat_tables(map(copy, range(copies)))
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path, help="a Parquet file")
-    parser.add_argument("--method", default="ith")
+    parser.add_argument("--method", default="fused")
     parser.add_argument("--yardstick", help="a script that takes the incidence and tags exports and prints JSON")
     parser.add_argument("--one-owner", action="store_true", help="give every photo to one owner")
-    parser.add_argument("--copies", type=int, default=1, help="grow the catalog this many times")
+    parser.add_argument("--remote", metavar="MEMORY", help="use an S3 server, and two workers with this limit each")
     parser.add_argument("--setup", action="append", choices=SETUPS, help="by default both")
     options = parser.parse_args()
 
     with TemporaryDirectory() as name:
         folder, photos = Path(name), options.photos
-        if options.one_owner or options.copies > 1:
-            table = with_copies(pq.read_table(photos), options.copies)
-            pq.write_table(with_one_owner(table) if options.one_owner else table, photos := folder / "photos.parquet")
-        setups = options.setup or list(SETUPS)
-        figures = {setup: measure(photos, folder / setup, options.method, **SETUPS[setup]) for setup in setups}
+        if options.one_owner:
+            pq.write_table(with_one_owner(pq.read_table(photos)), photos := folder / "photos.parquet")
+        if options.remote:
+            print(json.dumps(measure_remote(photos, folder, options.method, 2, options.remote), indent=1))
+            return
+        setups, figures = options.setup or list(SETUPS), {}
+        for setup in setups:
+            workers, cores = SETUPS[setup]
+            figures[setup] = measure(photos, folder / setup, options.method, ("--workers", workers), cores=cores)
         first, *others = (Collection(folder / setup) for setup in setups)
         for other in others:
             figures["same_suggestions"] = all(first.table(table) == other.table(table) for table in ("tags", "places"))
