@@ -11,15 +11,29 @@ if TYPE_CHECKING:
     from pipeline.api import Collection
     from pipeline.config import Settings
 
-Store = Annotated[str | None, typer.Option(metavar="URL", help="A folder or s3://bucket/prefix. Default: store.url.")]
-Workers = Annotated[int | None, typer.Option(metavar="N", min=1, help="Start a local Dask cluster of N workers.")]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use the Dask scheduler at this address.")]
+Store = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL",
+        help="The store: a folder or s3://bucket/prefix. Default: the setting store.url, or else tagatlas-store.",
+    ),
+]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help="Compute in N local processes. Default: one a core, up to eight.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Compute on an existing Dask cluster, such as tcp://10.0.0.1:8786."),
+]
 Images = Annotated[
     Path | None,
     typer.Option(metavar="DIR", exists=True, file_okay=False, help="A folder of images, named like PHOTO_ID.jpg."),
 ]
 Method = Annotated[
-    str | None, typer.Option(metavar="NAME", help="fused, ith, qgso, central-attention... Default: run.method.")
+    str | None,
+    typer.Option(
+        metavar="NAME", help="How to rank, such as ith or qgso. Default: the setting run.method, or else fused."
+    ),
 ]
 RunId = Annotated[str | None, typer.Option("--run", metavar="ID", help="Read this run and not the live one.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

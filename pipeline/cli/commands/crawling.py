@@ -17,16 +17,20 @@ app = typer.Typer()
 
 @app.command()
 def crawl(
-    first: Annotated[str, typer.Option("--from", metavar="DAY", help="The first UTC day, such as 2026-03-25.")],
-    last: Annotated[str, typer.Option("--to", metavar="DAY", help="The last, which is included.")],
-    bbox: Annotated[str | None, typer.Option(metavar="W,S,E,N", help="The box. Default: crawl.bbox.")] = None,
+    first: Annotated[str, typer.Option("--from", metavar="DAY", help="The first UTC day: 2026-03-25, or yesterday.")],
+    last: Annotated[str, typer.Option("--to", metavar="DAY", help="The last day, which is included.")],
+    bbox: Annotated[
+        str | None, typer.Option(metavar="W,S,E,N", help="The region, in degrees. Default: the setting crawl.bbox.")
+    ] = None,
     plan: Annotated[bool, typer.Option("--plan", help="Only show the missing days, and their cost.")] = False,
-    step: Annotated[str | None, typer.Option(metavar="NAME", help=f"Only one of: {', '.join(CRAWL_STEPS)}.")] = None,
+    step: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"Do only one step: {', '.join(CRAWL_STEPS)}.")
+    ] = None,
     again: Annotated[bool, typer.Option("--again", help="Search days that are finished, too.")] = False,
     store: Store = None,
     as_json: Json = False,
 ) -> None:
-    """Fetch the photos that were uploaded on some days into the catalog."""
+    """Fetch the photos that were uploaded to Flickr on some days into the catalog."""
     if plan and (again or step):
         raise InputError("--plan estimates a plain crawl. Leave out --again and --step.")
     collection = open_collection(store, settings_from(bbox=bbox))
@@ -63,9 +67,11 @@ def rebuild(store: Store = None, as_json: Json = False) -> None:
 
 @app.command()
 def stand_in(
-    photos: Annotated[Path | None, typer.Argument(metavar="PATH", help="Photos. Default: the demo's world.")] = None,
+    photos: Annotated[
+        Path | None, typer.Argument(metavar="PATH", help="A file of photos to serve. Default: the demo's world.")
+    ] = None,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(metavar="N", help="0 takes a free one.")] = 8765,
+    port: Annotated[int, typer.Option(metavar="N", help="The port. 0 takes a free one.")] = 8765,
     faults: Annotated[bool, typer.Option("--faults", help="Add false totals, short pages and failures.")] = False,
     days: Annotated[int | None, typer.Option(metavar="N", min=1, help="Move uploads into the last N days.")] = None,
 ) -> None:

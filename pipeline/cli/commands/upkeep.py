@@ -16,7 +16,7 @@ app = typer.Typer()
 
 @app.command()
 def check(store: Store = None, workers: Workers = None, scheduler: Scheduler = None, as_json: Json = False) -> None:
-    """Try the settings, the key, the store and the Dask cluster."""
+    """Try the settings, the Flickr key, the store and the Dask cluster."""
     from pipeline import api
 
     probes = api.check(store, settings_from(workers, scheduler))
@@ -31,8 +31,13 @@ def check(store: Store = None, workers: Workers = None, scheduler: Scheduler = N
 
 @app.command()
 def forget(
-    photos: Annotated[list[str] | None, typer.Option("--photo", metavar="ID", help="May be repeated.")] = None,
-    owners: Annotated[list[str] | None, typer.Option("--owner", metavar="ID", help="With all their photos.")] = None,
+    photos: Annotated[
+        list[str] | None, typer.Option("--photo", metavar="ID", help="A photo to erase. Repeatable.")
+    ] = None,
+    owners: Annotated[
+        list[str] | None,
+        typer.Option("--owner", metavar="ID", help="An owner to erase, with all their photos. Repeatable."),
+    ] = None,
     store: Store = None,
     as_json: Json = False,
 ) -> None:
