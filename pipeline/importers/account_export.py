@@ -9,11 +9,12 @@ import pyarrow as pa
 from pipeline.config import FileSettings
 from pipeline.errors import InputError
 from pipeline.flickr.photos import at, listed
-from pipeline.importers.json_files import decode
+from pipeline.importers.json_files import decode, rows_of
 from pipeline.importers.lines import open_text, read_document
 from pipeline.importers.objects import read_objects
+from pipeline.importers.replies import is_reply
 from pipeline.importers.sources import Source
-from pipeline.quality.columns import NoDatasetError
+from pipeline.quality.columns import NoDatasetError, recognise
 from pipeline.quality.parsed import Damage, Origin
 
 PHOTO_FILE = re.compile(r"photo_\d+\.json", re.IGNORECASE)
@@ -48,11 +49,16 @@ def read_account_export(name: str, sources: Sequence[Source], settings: FileSett
 
     def rows() -> Iterator[dict[str, Any] | Damage]:
         for source in sources:
-            if source.within.name != PROFILE_FILE:
-                photo = _object(source, settings)
-                yield photo if isinstance(photo, Damage) else _row(photo, profiles, settings.owner)
+            if source.within.name == PROFILE_FILE:
+                continue
+            if isinstance(photo := _object(source, settings), Damage):
+                yield photo
+            elif is_reply(photo) or "owner_id" in recognise(photo, settings):  # Crawlers use these file names too.
+                yield from rows_of(photo)
+            else:
+                yield _row(photo, profiles, settings.owner)
 
-    return read_objects(name, enumerate(rows(), 1), "photo", settings.model_copy(update={"columns": {}}))
+    return read_objects(name, enumerate(rows(), 1), "photo", settings)
 
 
 def _object(source: Source, settings: FileSettings) -> dict[str, Any] | Damage:

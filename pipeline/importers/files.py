@@ -16,9 +16,10 @@ from pipeline.config import FileSettings
 from pipeline.errors import InputError
 from pipeline.importers.account_export import PHOTO_FILE, PROFILE_FILE, is_export_file, read_account_export
 from pipeline.importers.delimited import read_delimited
+from pipeline.importers.images import FLICKR_NAME
 from pipeline.importers.json_files import read_json
 from pipeline.importers.parquet import column_names, read_parquet
-from pipeline.importers.sources import Source, file_source, folder_sources, joint_digest, zip_sources
+from pipeline.importers.sources import Source, file_source, folder_sources, joint_digest, shown, zip_sources
 from pipeline.importers.workbooks import read_sheet, sheet_names
 from pipeline.quality.parsed import Origin, Parsed
 from pipeline.xmp.shots import IMAGE_SUFFIXES, RAW_SUFFIXES
@@ -58,11 +59,11 @@ def contents_of(path: Path) -> Iterator[Contents]:
     """The parts can be read while this is open."""
     with ExitStack() as stack:
         if path.is_dir():
-            yield _contents(str(path), folder_sources(path), stack)
+            yield _contents(shown(path), folder_sources(path), stack)
         elif (source := file_source(path)).suffix == ".zip":
-            yield _contents(str(path), [*zip_sources(source, stack), *_profile_beside(path, stack)], stack)
+            yield _contents(shown(path), [*zip_sources(source, stack), *_profile_beside(path, stack)], stack)
         elif is_export_file(source) and source.within.name != PROFILE_FILE:
-            yield _contents(str(path), [source], stack)
+            yield _contents(shown(path), [source], stack)
         elif parts := _file_parts(source):
             yield Contents(parts, [])
         else:
@@ -80,8 +81,8 @@ def read_file(path: Path, settings: FileSettings) -> Parsed:
 def _contents(name: str, sources: list[Source], stack: ExitStack) -> Contents:
     images = [source for source in sources if source.suffix in IMAGE_SUFFIXES | RAW_SUFFIXES]
     archives = [source for source in sources if source.suffix == ".zip" and not source.is_compressed]
-    if images:  # A folder of photos may hold any archive.
-        archives = [archive for archive in archives if EXPORT_ARCHIVE.fullmatch(archive.within.stem)]
+    if images and not any(FLICKR_NAME.fullmatch(image.within.stem) for image in images):
+        archives = []  # A folder of photos may hold any archive.
     unpacked = [member for archive in archives for member in zip_sources(archive, stack)]
     export = [source for source in (*sources, *unpacked) if is_export_file(source)]
     if any(PHOTO_FILE.fullmatch(source.within.name) for source in export):
@@ -90,10 +91,10 @@ def _contents(name: str, sources: list[Source], stack: ExitStack) -> Contents:
         sources = [source for source in sources if len(source.within.parts) == 1 and source.suffix not in VAGUE]
     else:
         sources = [*sources, *unpacked]
-    return Contents(list(_table_parts(name, sources)), images)
+    return Contents(list(_table_parts(sources)), images)
 
 
-def _table_parts(name: str, sources: list[Source]) -> Iterator[Part]:
+def _table_parts(sources: list[Source]) -> Iterator[Part]:
     """The pieces of a Parquet table are one part, and so are the pages of saved replies."""
     pieces, replies = defaultdict(list), []
     for source in sources:
@@ -107,20 +108,20 @@ def _table_parts(name: str, sources: list[Source]) -> Iterator[Part]:
         if len(group) == 1 and "=" not in str(group[0].within):
             yield from _file_parts(group[0])
         elif group:
-            shown = f"{name} ({len(group):,} files from {group[0].within})"
-            yield Part(shown, joint_digest(group), partial(read, shown, group))
+            label = f"{group[0].name} and {len(group) - 1:,} more"
+            yield Part(label, joint_digest(group), partial(read, label, group))
 
 
 def _file_parts(source: Source) -> list[Part]:
     name, suffix = source.name, source.suffix
     if suffix in WORKBOOKS:
         digest, sheets = source.digest(), sheet_names(source)
-        shown = {sheet: f"{name} (sheet {sheet})" if sheets[1:] else name for sheet in sheets}
+        labels = {sheet: f"{name} (sheet {sheet})" if sheets[1:] else name for sheet in sheets}
         return [
             Part(
                 each, hashlib.sha256(f"{digest}{sheet}".encode()).hexdigest(), partial(read_sheet, each, source, sheet)
             )
-            for sheet, each in shown.items()
+            for sheet, each in labels.items()
         ]
     if suffix in DELIMITED:
         return [Part(name, source.digest(), partial(read_delimited, source))]

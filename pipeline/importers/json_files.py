@@ -44,7 +44,7 @@ def read_json(name: str, sources: Sequence[Source], settings: FileSettings) -> t
         with open_text(sources[0], settings.encoding) as text:
             if _has_lines(text):
                 return read_objects(name, _line_entries(text, name), "line", settings)
-    rows = (row for source in sources for row in _file_rows(source, settings, is_alone=len(sources) == 1))
+    rows = (row for source in sources for row in _file_rows(source, settings))
     return read_objects(name, enumerate(rows, 1), "object", settings)
 
 
@@ -74,7 +74,6 @@ def _has_lines(text: TextIOWrapper) -> bool:
 
 
 def _line_entries(text: TextIOWrapper, name: str) -> Iterator[Entry]:
-    has_object = False
     for number, line in enumerate(read_lines(text, name), 1):
         if line.isspace():
             continue
@@ -84,13 +83,10 @@ def _line_entries(text: TextIOWrapper, name: str) -> Iterator[Entry]:
         except ValueError as error:
             yield number, Damage(f"the line is {error}", line.strip()[:CHARACTERS_KEPT])
         else:
-            has_object = True
-            yield from ((number, row) for row in _rows(found))
-    if not has_object:
-        raise NoDatasetError(f"{name} is not JSON. Save it with one JSON object on each line, or as a list of them.")
+            yield from ((number, row) for row in rows_of(found))
 
 
-def _file_rows(source: Source, settings: FileSettings, is_alone: bool) -> Iterator[dict[str, Any] | Damage]:
+def _file_rows(source: Source, settings: FileSettings) -> Iterator[dict[str, Any] | Damage]:
     with open_text(source, settings.encoding) as text:
         if _has_lines(text):
             yield from (row for _, row in _line_entries(text, source.name))
@@ -101,12 +97,7 @@ def _file_rows(source: Source, settings: FileSettings, is_alone: bool) -> Iterat
         if len(lists) == 1 and not recognise(document, settings).keys() & {"photo_id", "owner_id"}:
             document = lists[0]  # Such as {"count": 2, "data": [...]}
     for item in document if isinstance(document, list) else [document]:
-        for row in _rows(item):
-            if is_alone and item is document and isinstance(row, Damage):
-                raise NoDatasetError(
-                    f"{source.name} has no photos: {row.reason}. Import a list of objects or a search."
-                )
-            yield row
+        yield from rows_of(item)
 
 
 def _document(text: str, name: str) -> Any:
@@ -122,7 +113,7 @@ def _document(text: str, name: str) -> Any:
         raise InputError(f"{name} is {error}{where}. Correct it, or save it again.") from error
 
 
-def _rows(found: Any) -> Iterator[dict[str, Any] | Damage]:
+def rows_of(found: Any) -> Iterator[dict[str, Any] | Damage]:
     for row in photo_rows(found) if isinstance(found, dict) else [found]:
         is_row = isinstance(row, dict | Damage)
         yield row if is_row else Damage("the entry is not a JSON object", printed(row)[:CHARACTERS_KEPT])

@@ -14,7 +14,7 @@ from pipeline.config import FileSettings
 from pipeline.importers.batches import Tally, batched
 from pipeline.quality.cells.tags import TAGS
 from pipeline.quality.cells.text import text_array
-from pipeline.quality.columns import ALIASES, match_columns, recognise
+from pipeline.quality.columns import ALIASES, NoDatasetError, match_columns, recognise
 from pipeline.quality.parsed import Damage, Origin
 
 TEXT_TYPES = {str, type(None)}
@@ -53,6 +53,8 @@ def read_objects(name: str, entries: Iterable[Entry], row_word: str, settings: F
         tally.add_rows(len(batch))
         tally.add_cells({key: batches[column][-1][0] for column, key in spelling.items()})
 
+    if damage and len(damage) == len(row_numbers):
+        raise NoDatasetError(f"{name} has no rows to import: {damage[0].reason}. Save it as JSON objects of photos.")
     unknown = [key for key in keys if not recognise([key], settings)]
     names = list(dict.fromkeys([*spelling.values(), *unknown])) if row_numbers else ["photo_id", "owner_id"]
     arrays, absent, misshapen = {}, {}, {}

@@ -46,7 +46,7 @@ def read_parquet(name: str, sources: Sequence[Source], settings: FileSettings) -
     try:
         table = pa.concat_tables(parts, promote_options="permissive").combine_chunks()
     except pa.ArrowException as error:
-        raise InputError(f"The files in {name} give a column different types. Name them one by one.") from error
+        raise InputError(f"{name} differ in the type of a column. Import them one by one.") from error
     return table, Origin(name, unread_columns=[column for column in names if column not in wanted])
 
 

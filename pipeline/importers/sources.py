@@ -2,6 +2,7 @@
 
 import hashlib
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -83,12 +84,17 @@ def joint_digest(sources: Iterable[Source]) -> str:
     return hashlib.sha256(ascii([(str(source.within), source.digest()) for source in sources]).encode()).hexdigest()
 
 
+def shown(path: Path) -> str:
+    """As the catalog records it: whole, on one line, and in UTF-8 whatever the file system holds."""
+    return _printable(str(path.resolve()))
+
+
 def file_source(path: Path, root: Path | None = None) -> Source:
     with explained(str(path)):
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a plain file. Save its content to one.")
         within = PurePosixPath(path.relative_to(root or path.parent).as_posix())
-        return Source(str(path), within, path.stat().st_size, partial(path.open, "rb"))
+        return Source(shown(path), within, path.stat().st_size, partial(path.open, "rb"))
 
 
 def folder_sources(folder: Path) -> list[Source]:
@@ -115,7 +121,7 @@ def zip_sources(source: Source, stack: ExitStack) -> list[Source]:
     # zipfile yields no more than a member's declared size.
     check_growth(source.name, source.size, sum(member.file_size for member in members))
     return [
-        Source(f"{source.name}/{member.filename}", within, member.compress_size, partial(archive.open, member))
+        Source(_printable(f"{source.name}/{within}"), within, member.compress_size, partial(archive.open, member))
         for member in sorted(members, key=lambda member: member.filename)
         if not any(map(_is_hidden, (within := PurePosixPath(member.filename.replace("\\", "/"))).parts))
     ]
@@ -138,6 +144,10 @@ def explained(name: str) -> Iterator[None]:
             cure = "Check the path, its permissions and the room in the temporary folder."
             raise InputError(f"{name} cannot be read: {error.strerror}. {cure}") from error
         raise InputError(f"{name} is cut short, damaged or misnamed. Save or copy it again.") from error
+
+
+def _printable(name: str) -> str:
+    return re.sub("[\0-\x1f\ud800-\udfff]", "\ufffd", name)
 
 
 def _is_hidden(name: str) -> bool:

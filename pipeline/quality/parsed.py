@@ -172,18 +172,22 @@ def _raw_and_text(column: str, cells: pa.ChunkedArray) -> tuple[pa.Array, pa.Arr
     return (raw if pa.types.is_floating(raw.type) or pa.types.is_date(raw.type) else text), text
 
 
+def _decoded(raw: Mapping[str, pa.Array], origin: Origin) -> dict[str, pa.Array]:
+    """The columns that are form-encoded, as in YFCC100M."""
+    if "tags" not in raw or raw["tags"].type != pa.string():
+        return {}
+    if not (origin.is_form_encoded or is_form_encoded(raw["tags"])):
+        return {}
+    texts = {name: as_text(raw[name]) for name in ("title", "owner_name")}
+    return {"tags": form_decoded_tags(raw["tags"])} | {
+        name: form_decoded(text)
+        for name, text in texts.items()
+        if origin.is_form_encoded or not pc.match_substring(text, " ").true_count
+    }
+
+
 def _typed(raw: Mapping[str, pa.Array], settings: FileSettings, origin: Origin) -> dict[str, pa.Array]:
-    if (
-        "tags" in raw
-        and pa.types.is_string(raw["tags"].type)
-        and (origin.is_form_encoded or is_form_encoded(raw["tags"]))
-    ):
-        encoded = [
-            name for name in ("title", "owner_name") if not pc.match_substring(as_text(raw[name]), " ").true_count
-        ]
-        raw = {**raw, "tags": form_decoded_tags(raw["tags"])} | {
-            name: form_decoded(as_text(raw[name])) for name in encoded
-        }
+    raw = {**raw, **_decoded(raw, origin)}
     coordinates = [raw[column] for column in ("latitude", "longitude") if column in raw]
     readers = {
         "title": as_text,

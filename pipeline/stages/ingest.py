@@ -16,10 +16,11 @@ from pipeline.importers.images import FLICKR_NAME
 from pipeline.stages.ingest_images import ingest_images
 from pipeline.stages.running.progress import Track
 from pipeline.stages.upkeep.sweeping import minding_takedowns
-from pipeline.store.catalog import CRAWLED_ONLY
+from pipeline.store.catalog import CRAWLED_ONLY, WITHDRAWN
 from pipeline.store.records import Import
 from pipeline.store.schemas import PHOTOS
 from pipeline.store.store import Store
+from pipeline.store.takedowns import Erased
 
 if TYPE_CHECKING:
     from pipeline.importers.files import Part
@@ -77,9 +78,12 @@ class Arrivals:
         for digest, (observations, faults) in self.pending.items():
             self.store.create()
             record = self.known[digest]
-            if record.dataset == PHOTOS.name:
-                observations = _with_origins(self.store, observations, record.source)
             with minding_takedowns(self.store) as forgotten:
+                if "source" in observations.column_names:
+                    observations, purged = _as_crawled(self.store, observations, record.source)
+                    forgotten = forgotten.with_photos(purged)
+                if record.dataset == PHOTOS.name:
+                    _warn_of_adoption(self.store, observations)
                 self.known[digest] = self.store.catalog.add(record, observations, faults, forgotten)
         return [Imported(**dict(self.known[key]) | {"source": name}, is_new=is_new) for key, name, is_new in self.seen]
 
@@ -92,7 +96,7 @@ def ingest(store: Store, sources: Mapping[str, Path], settings: FileSettings, tr
 
     arrivals = Arrivals(store, settings, {record.import_id: record for record in store.catalog.imports()})
     only_images: dict[Path, list[Source]] = {}
-    for path in track(map(Path, sources), len(sources), "reading files"):
+    for path in track(iter(sources.values()), len(sources), "reading files"):
         with contents_of(path) as contents:
             passed_over = []
             for part in contents.parts:
@@ -145,21 +149,30 @@ def _note_unused_images(path: Path, count: int) -> None:
     log.warning("The %s images in %s are not imported as photos. To use their pixels, %s.", f"{count:,}", path, cure)
 
 
-def _with_origins(store: Store, photos: pa.Table, source: str) -> pa.Table:
-    """A row from an export of a crawl is still Flickr's: it stays in the re-check, and keeps its turn there."""
-    crawled = store.catalog.select(PHOTOS, ["photo_id", "observed_at"], CRAWLED_ONLY)
-    seen_at = crawled["observed_at"].take(pc.index_in(photos["photo_id"], crawled["photo_id"]))
-    adopted = seen_at.is_valid()
-    if "source" in photos.column_names:
-        is_crawled = photos["source"].is_valid()
-        adopted = pc.and_not(adopted, is_crawled)
-        origins = {
-            "source": photos["source"].fill_null(source),
-            "is_crawled": is_crawled,
-            "is_imported": pc.invert(is_crawled),
-            "observed_at": pc.if_else(is_crawled, pc.coalesce(seen_at, photos["observed_at"]), photos["observed_at"]),
-        }
-        photos = pa.table(dict(zip(photos.column_names, photos.columns, strict=True)) | origins)
-    if count := pc.sum(adopted).as_py():
+def _as_crawled(store: Store, photos: pa.Table, source: str) -> tuple[pa.Table, list[str]]:
+    """Rows from an export of a crawl are still Flickr's: they keep their turn in the re-check, and undo none of it.
+
+    Also returns those that a re-check has purged.
+    """
+    ids, is_crawled = photos["photo_id"], photos["source"].is_valid()
+    stored = store.catalog.select(PHOTOS, ["photo_id", "observed_at"], "true")
+    seen_at = stored["observed_at"].take(pc.index_in(ids, stored["photo_id"]))
+    withdrawn = store.catalog.select(PHOTOS, ["photo_id"], WITHDRAWN)["photo_id"]
+    is_withdrawn = pc.and_(is_crawled, pc.is_in(ids, withdrawn))
+    changed = {
+        "source": photos["source"].fill_null(source),
+        "is_crawled": is_crawled,
+        "is_imported": pc.invert(is_crawled),
+        "observed_at": pc.if_else(is_crawled, pc.coalesce(seen_at, photos["observed_at"]), photos["observed_at"]),
+        "position_observed_at": pc.if_else(is_withdrawn, None, photos["position_observed_at"]),
+    }
+    erased = Erased.of(store.takedowns.requests()).photo_ids
+    purged = [each for each in ids.filter(pc.and_(is_crawled, seen_at.is_null())).to_pylist() if each in erased]
+    return pa.table(dict(zip(photos.column_names, photos.columns, strict=True)) | changed), purged
+
+
+def _warn_of_adoption(store: Store, photos: pa.Table) -> None:
+    own = photos.filter(photos["is_imported"]) if "is_imported" in photos.column_names else photos
+    crawled = store.catalog.select(PHOTOS, ["photo_id"], CRAWLED_ONLY)["photo_id"]
+    if crawled and (count := len(crawled.filter(pc.is_in(crawled, own["photo_id"])))):
         log.warning("Warning: %s crawled photos now count as imported: no re-check purges them.", f"{count:,}")
-    return photos

@@ -25,13 +25,12 @@ from pipeline.errors import InputError
 from pipeline.flickr.bodies import SEARCH, UnreadableReplyError, read_body
 from pipeline.flickr.photos import photo_records, to_parsed
 from pipeline.importers.files import read_file
-from pipeline.quality.rules import rules_for
+from pipeline.quality.at_once import find_failures_at_once
 from pipeline.quality.validation import validate
 from pipeline.store.records import Reply
 from tests.importers.reading import export_photo, workbook, yfcc_line, zipped
 
 HANG_CPU_SECONDS = 5
-JUDGED_ONE_IN = 100  # Great Expectations takes far longer than the reading.
 TOKEN = re.compile(rb'"[^"\n]*"|[\w.@:%+-]+|.', re.DOTALL)
 ODDITIES = [
     *(bytes([byte]) for byte in b"\"',;\t\r\n\0[]{}\\%<\xff"),
@@ -87,29 +86,26 @@ def damaged(content, random):
     return content[: random.randrange(len(content) + 1)] if random.random() < 0.05 else content
 
 
-def attempt(path, is_judged):
+def attempt(path):
     now = datetime.now(UTC)
     method = "flickr.photos.getInfo" if path.stem == "info" else SEARCH
     with suppress(UnreadableReplyError):
         reply = Reply(method=method, arguments={}, fetched_at=now, body=read_body(method, path.read_bytes()))
-        to_parsed(photo_records(reply), "A reply")
+        validate(to_parsed(photo_records(reply), "A reply"), now, find_failures_at_once)
     try:
         parsed = read_file(path, FileSettings())
     except InputError as error:
         if "\n" in str(error):
             raise
         return
-    for rule in rules_for(parsed.dataset.name, now):
-        rule.measure(parsed)
-    if is_judged:
-        validate(parsed)
+    validate(parsed, now, find_failures_at_once)
 
 
 def hang(*_):
     raise KeyboardInterrupt("a hang")
 
 
-def findings(folder, cases, seed, is_judged=True):
+def findings(folder, cases, seed):
     """One input for each place where something went wrong."""
     random, found, originals = Random(seed), {}, list(samples().items())
     signal.signal(signal.SIGPROF, hang)
@@ -118,7 +114,7 @@ def findings(folder, cases, seed, is_judged=True):
         (folder / name).write_bytes(content := damaged(original, random))
         signal.setitimer(signal.ITIMER_PROF, HANG_CPU_SECONDS * (1 if case else 10))  # The first loads libraries.
         try:
-            attempt(folder / name, is_judged and case % JUDGED_ONE_IN == 0)
+            attempt(folder / name)
         except BaseException as error:  # A panic in Rust is no Exception.
             *_, frame = (each for each in traceback.extract_tb(error.__traceback__) if "site-packages" not in each[0])
             found.setdefault(f"{type(error).__name__} at {frame.filename}:{frame.lineno}", (name, str(error), content))

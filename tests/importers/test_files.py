@@ -96,7 +96,7 @@ def test_every_way_of_saving_gives_the_same_photo(name):
         ("a.zip", "PK and no more", "cut short"),
         ("a.xlsx", "id,owner\n1,a\n", "no spreadsheet"),
         ("a.csv", "id,owner,lat,lon\n1,a,-122,47\n2,a,-110,44\n3,a,139,35\n4,a,2,48", "swapped"),
-        ("a.json", "id,owner\n1,2", "not JSON"),
+        ("a.json", "id,owner\n1,2", "not valid JSON"),
         ("a.parquet", pa.table({"id": ["1"], "owner": [{"name": "a"}]}), "column 'owner'"),
         pytest.param("a.csv", "id,owner\n1," + "a" * MAX_LINE_LENGTH, "line 2: over the limit", id="long line"),
         pytest.param("a.csv", "id,owner,title\n" + 'a",b,"c\n' * 5000, "too many quotes", id="endless quotes"),

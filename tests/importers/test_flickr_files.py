@@ -67,8 +67,8 @@ def test_saved_replies(name):
 def test_a_saved_photo_gives_its_tags_as_typed():
     tags = {"tag": [{"raw": "Old Pier", "_content": "oldpier"}]}
     photo = {"id": "1", "owner": {"nsid": "a", "username": "Ann"}, "title": {"_content": "T"}, "tags": tags}
-    for saved in ({"photo": photo, "stat": "ok"}, photo):
-        parsed = read("a.json", json.dumps(saved))
+    for name, saved in (("photo_1.json", {"photo": photo, "stat": "ok"}), ("a.json", photo)):
+        parsed = read(name, json.dumps(saved))
         assert [column(parsed, name) for name in ("owner_name", "title", "tags")] == [["Ann"], ["T"], [["Old Pier"]]]
 
 

@@ -25,11 +25,13 @@ from pathlib import Path
 from pipeline.config import FileSettings
 from pipeline.errors import InputError
 from pipeline.importers.files import read_file
+from pipeline.quality.at_once import find_failures_at_once
 from pipeline.quality.validation import validate
 
 def outcome(path):
     try:
-        return "; ".join(validate(read_file(path, FileSettings())).faults["reason"].to_pylist())
+        faults = validate(read_file(path, FileSettings()), find=find_failures_at_once).faults
+        return "; ".join(faults["reason"].to_pylist())
     except InputError as error:
         return str(error)
 

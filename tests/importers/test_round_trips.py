@@ -86,4 +86,4 @@ def test_photos_read_back(name, photos):
 
 
 def test_damaged_files_are_read_or_refused(tmp_path):
-    assert findings(tmp_path, cases=200, seed=0, is_judged=False) == {}
+    assert findings(tmp_path, cases=200, seed=0) == {}

@@ -9,6 +9,7 @@ from pipeline.api import Collection
 from pipeline.config import Settings
 from pipeline.errors import InputError
 from pipeline.parallel import Workers
+from pipeline.stages.upkeep.takedown import purge
 from pipeline.store.catalog import CRAWLED_ONLY
 from pipeline.store.delta import Table
 from pipeline.store.schemas import PHOTOS
@@ -160,6 +161,11 @@ def test_an_account_exports_images_are_no_new_photos_but_other_images_are():
     assert collection.import_files("mine")[0].counts.kept == 1
 
 
+def test_a_link_gives_the_format_and_any_file_name_can_be_recorded():
+    Path("a.jsonl").symlink_to(write_rows("blob\udce9", [photo(1)]))
+    assert Path(Collection("store").import_files("a.jsonl")[0].source).name == "blob\ufffd"
+
+
 def test_a_name_is_kept_and_replaces_no_owner_id():
     collection = Collection("store")
     collection.import_files(
@@ -183,6 +189,18 @@ def test_an_export_of_a_crawl_stays_in_the_recheck_and_keeps_its_turn(name):
 
     assert due(collection).to_pylist() == [{"photo_id": "1", "observed_at": seen}]
     assert due(other)["photo_id"].to_pylist() == ["1"]
+
+
+def test_an_old_export_of_a_crawl_brings_back_no_purged_photo_and_no_withdrawn_position():
+    collection, source = Collection("store"), "flickr/0123456789ab/2024-01-01"
+    collection.import_files(write_rows("a.jsonl", [photo(n, source=source, latitude=1, longitude=2) for n in (1, 2)]))
+    collection.export("photos", "old.csv")
+    store, now = Store(collection.settings.store), datetime.now(UTC)
+    unplaced = pa.Table.from_pylist([photo(1, observed_at=now, position_observed_at=now)], PHOTOS.observation_schema)
+    store.catalog.observe(PHOTOS, unplaced, source, is_crawled=True)
+    purge(store, ["2"], collection.settings)
+    assert collection.import_files("old.csv")[0].withheld == 1
+    assert (column(collection, "photo_id"), column(collection, "latitude")) == (["1"], [None])
 
 
 def test_three_sources_spell_one_tag_and_people_see_the_readable_one():

@@ -67,7 +67,17 @@ def read_ids(raw: pa.Array) -> pa.Array:
         return only(number, is_exact).cast(pa.int64()).cast(pa.string())
     text = trimmed(raw)
     is_rounded = matches(text, r"\d([.,]\d+[eE]\+?|[eE]\+)\d+|\d{16,}[.,]0+")
-    return without_float_endings(only(text, pc.invert(is_rounded)))
+    return without_float_endings(_ungrouped(only(text, pc.invert(is_rounded))))
+
+
+def _ungrouped(text: pa.Array) -> pa.Array:
+    """`49,705,107,542` as its digits, if a spreadsheet has written every long number of the column so."""
+    for separator in (",", r"\.", r"[\pZ'’]"):
+        if matches(text[:100], rf"[1-9]\d{{0,2}}({separator}\d{{3}}){{2,}}").true_count:
+            is_grouped = matches(text, rf"[1-9]\d{{0,2}}({separator}\d{{3}})+|\d{{1,3}}")
+            if is_grouped.true_count == matches(text, r"[\d.,\pZ'’]+").true_count:
+                return pc.if_else(is_grouped, pc.replace_substring_regex(text, separator, ""), text)
+    return text
 
 
 def without_float_endings(text: pa.Array) -> pa.Array:
