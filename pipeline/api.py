@@ -160,7 +160,7 @@ class Collection:
         return suggest(self._store.require(), Path(path), run_id, self.settings.files)
 
     def report(self, out: str | Path | None = None, run_id: str | None = None) -> WrittenReport:
-        """Write the data-quality report, as HTML and JSON, into the store or the folder `out`."""
+        """Write the report, a static site, into the store or the folder `out`."""
         return write_report(self._store.require(), run_id, out, self.settings)
 
     def evaluate_annotation(

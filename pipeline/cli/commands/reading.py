@@ -36,6 +36,6 @@ def report(
     store: Store = None,
     as_json: Json = False,
 ) -> None:
-    """Write the data-quality report, as HTML and JSON."""
+    """Write the report: a static site, and its checks as JSON."""
     written = open_collection(store).report(out, run_id)
     printing.json(written) if as_json else printing.report(written)
