@@ -12,7 +12,7 @@ def with_suggestions(shot: Shot, tags: list[str] | None, estimates: list[Estimat
     reading = read_shot(shot)
     for path, problem in reading.problems.items():
         raise InputError(f"{path.name}: {problem} Repair or remove it.")
-    if estimates and not all(image.is_read for image in reading.images) and len(shot.files) == 1:
+    if estimates and not any(image.is_read for image in reading.images):
         raise InputError("It may hold a position: tagatlas cannot look into this kind of RAW file.")
     own = reading.facts
     is_placed = own.position or reading.beneath.position

@@ -134,6 +134,7 @@ class Sidecar:
     def _save(self) -> bool:
         if self.is_untouched and not (self.record.tags or self.record.estimate):
             if self.content:
+                self._require_writable()
                 self.path.unlink()
             return bool(self.content)
         if not self.is_untouched and self._state() == self._as_read:
@@ -145,13 +146,17 @@ class Sidecar:
         content = content.replace(f">{BLANK_SEAL}</tagatlas:".encode(), f">{_seal(content)}</tagatlas:".encode())
         if content == self.content:
             return False
-        if self.path.is_symlink() or (self.content and not self.path.stat().st_mode & 0o222):
-            raise InputError("Its sidecar is read-only, or a link.")
+        self._require_writable()
         with replacing(self.path) as draft:
             draft.write_bytes(content)
             if self.content:
                 shutil.copymode(self.path, draft)
         return True
+
+    def _require_writable(self) -> None:
+        """Replacing or deleting a file asks only its folder, so the system would not refuse."""
+        if self.path.is_symlink() or (self.content and not self.path.stat().st_mode & 0o222):
+            raise InputError("Its sidecar is read-only, or a link.")
 
     def _remove_tags(self) -> None:
         """One that was filed under a parent stays, and stays on record: a program may have done that unasked."""

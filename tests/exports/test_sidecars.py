@@ -174,9 +174,22 @@ def test_an_estimate_is_not_written_where_a_position_may_be_or_was_deleted():
     edit("deleted/a.jpg.xmp", "exif:GPSL", "exif:Former")
     suggest(estimates=[LIMA]), suggest(estimates=[LIMA])
     assert latitude("deleted/a.jpg.xmp") is None
-    Path("closed.cr3").write_bytes(b"raw")
-    with pytest.raises(InputError, match="may hold a position"):
-        suggest(estimates=[LIMA])
+    for name in ("closed.cr3", "closed.dng"):
+        Path(name).write_bytes(b"raw")
+        with pytest.raises(InputError, match="may hold a position"):
+            suggest(estimates=[LIMA])
+
+
+@pytest.mark.parametrize("is_link", [False, True])
+def test_a_read_only_or_linked_sidecar_is_neither_changed_nor_deleted(is_link):
+    picture("a.jpg")
+    suggest(["ours"])
+    sidecar = Path("a.jpg.xmp")
+    sidecar.symlink_to(sidecar.rename("annexed")) if is_link else sidecar.chmod(0o444)
+    with pytest.raises(InputError, match="read-only, or a link"):
+        suggest(["other"])
+    assert list(withdraw().left_alone) == [str(sidecar.resolve().parent / sidecar)]
+    assert listed(sidecar) == ["ours"]
 
 
 WORDS = st.lists(st.text("aA /|<&é\x01", min_size=1, max_size=3), max_size=3)
