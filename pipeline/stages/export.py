@@ -13,8 +13,8 @@ from pipeline.exports.filters import PHOTO_COLUMNS, Filters, of_photos
 from pipeline.exports.tables import write_table
 from pipeline.stages.running.progress import Track
 from pipeline.stages.tables import SUGGESTIONS, has_probabilities, table_parts, why_no_probabilities
-from pipeline.store.records import Record
-from pipeline.store.schemas import IMAGES
+from pipeline.store.records import Import, Record
+from pipeline.store.schemas import IMAGES, PHOTOS
 from pipeline.store.store import Store
 from pipeline.xmp.shots import Shot, find_shots, printable, suffix_of, walk
 
@@ -38,8 +38,10 @@ class Sidecars(Record):
 
 
 def export_table(store: Store, name: str, out: Path, run_id: str | None, filters: Filters) -> int:
-    is_imported = any(record.source == str(out.resolve()) for record in store.catalog.imports())
-    if is_imported and out.is_file() and (name != "photos" or filters.chooses_photos):
+    """An imported file is replaced only by a table that holds all that the file did."""
+    source, is_whole_catalog = str(out.resolve()), name == PHOTOS.name and not (filters.chooses_photos or run_id)
+    imports = [record for record in store.catalog.imports() if record.source == source]
+    if imports and out.is_file() and not (is_whole_catalog and _is_all_in_photos(imports[-1])):
         raise InputError(f"{out} is a file that you imported, and would be overwritten. Choose another name.")
     return write_table(table_parts(store, name, run_id, filters), out)
 
@@ -96,6 +98,13 @@ def withdraw_sidecars(name: str, folder: Path, track: Track) -> Sidecars:
     folder = _checked(name, folder)
     paths = [parent / each for parent, names in walk(folder) for each in names if suffix_of(each) == ".xmp"]
     return _save_all(name, folder, [(path, path) for path in paths], withdraw, track)
+
+
+def _is_all_in_photos(record: Import) -> bool:
+    refused = record.counts.quarantined + record.counts.dropped_values
+    has_other_columns = any(not column.endswith(" (empty)") for column in record.ignored_columns)
+    has_private_values = record.private_photos or record.private_positions
+    return record.dataset == PHOTOS.name and not (refused or has_other_columns or has_private_values)
 
 
 def _save_all(

@@ -37,6 +37,7 @@ def test_an_export_imports_again_to_the_same_values(out):
     second.import_files(out)
     assert first.table("photos")["title"].to_pylist() == [*AWKWARD, None]
     assert second.table("photos").drop_columns("source") == first.table("photos").drop_columns("source")
+    assert second.export("photos", out) == len(rows) + 1
 
 
 def test_no_cell_starts_a_formula():
@@ -68,6 +69,25 @@ def test_an_imported_file_is_not_overwritten_by_another_table():
     with pytest.raises(InputError, match="you imported"):
         collection.export("quarantine", "./photos.csv")
     assert Path("photos.csv").read_text() == "photo_id,owner_id\n1,ann\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "photo_id,owner_id,my_notes\n1,ann,keep this\n",
+        "photo_id,owner_id\n1,ann\n2,\n",
+        "photo_id,owner_id,views\n1,ann,many\n",
+        "photo_id,owner_id,is_public\n1,ann,1\n2,ann,0\n",
+        "owner_id,contact_id\nann,bo\n",
+    ],
+)
+def test_the_photos_do_not_overwrite_a_file_that_held_more(content):
+    Path("mine.csv").write_text(content)
+    collection = Collection("store")
+    collection.import_files("mine.csv")
+    with pytest.raises(InputError, match="you imported"):
+        collection.export("photos", "mine.csv")
+    assert Path("mine.csv").read_text() == content
 
 
 TEXT = st.text(
