@@ -1,11 +1,12 @@
 """The causes behind the data-quality verdict, each as a sentence."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from pipeline.reports.crawl import day_ranges
+from pipeline.reports.history import summed_counts
 from pipeline.reports.status import Status
 from pipeline.store.records import Import, Manifest, Record, Verdict
 
@@ -90,12 +91,13 @@ def run_findings(run: Manifest | None, gates: Verdict | None) -> Iterator[Findin
 
 def row_findings(sources: list[Import]) -> Iterator[Finding]:
     """Crawled days are summed, since a backfill brings hundreds."""
-    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    by_source = defaultdict(list)
     for record in sources:
-        totals["Flickr" if record.is_crawled else record.source].update(dict(record.counts))
-    for source, counts in totals.items():
-        if counts["quarantined"]:
-            text = f"{source}: {counts['quarantined']:,} of {counts['read']:,} rows went to quarantine."
+        by_source["Flickr" if record.is_crawled else record.source].append(record)
+    for source, records in by_source.items():
+        counts = summed_counts(records)
+        if counts.quarantined:
+            text = f"{source}: {counts.quarantined:,} of {counts.read:,} rows went to quarantine."
             yield Finding(level="warning", text=text)
-        if counts["dropped_values"]:
-            yield Finding(level="warning", text=f"{source}: bad values dropped: {counts['dropped_values']:,}.")
+        if counts.dropped_values:
+            yield Finding(level="warning", text=f"{source}: bad values dropped: {counts.dropped_values:,}.")

@@ -1,6 +1,6 @@
 """Runs and imports over time, and what changed from one run to the next."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import date, datetime
 from itertools import islice
@@ -52,15 +52,19 @@ def history_of(store: Store, imports: list[Import], until: Manifest | None) -> H
     )
     finished = (manifest for plan in plans if (manifest := store.run(plan.run_id).manifest()))
     runs = [*([until] if until else []), *islice(finished, MOST_NIGHTS)][::-1]
-    totals: dict[date, Counter[str]] = defaultdict(Counter)
+    by_day = defaultdict(list)
     for record in imports:
-        totals[record.stored_at.date()].update(dict(record.counts))
+        by_day[record.stored_at.date()].append(record)
     return History(
         runs=[_figures(run) for run in runs],
-        nights=[Night(day=day, **totals[day]) for day in sorted(totals)[-MOST_NIGHTS:]],
+        nights=[Night(day=day, **dict(summed_counts(by_day[day]))) for day in sorted(by_day)[-MOST_NIGHTS:]],
         changed_settings=list(_differences(runs[-2].settings, runs[-1].settings)) if runs[1:] else [],
         has_code_changed=len({run.code_version for run in runs[-2:]}) > 1,
     )
+
+
+def summed_counts(imports: list[Import]) -> Counts:
+    return Counts(**{name: sum(getattr(record.counts, name) for record in imports) for name in Counts.model_fields})
 
 
 def _figures(run: Manifest) -> RunFigures:

@@ -9,8 +9,8 @@ LONGEST_TEXT = 300
 
 
 def embedded(data: Any) -> Markup:
-    """JSON for a `<script type="application/json">`. Only `<` can end one, or start a comment in it."""
-    return Markup(_compact(data).replace("<", "\\u003c"))
+    """JSON for a `<script type="application/json">`."""
+    return Markup(_json(data))
 
 
 def shortened(text: str) -> str:
@@ -48,5 +48,10 @@ class Pack:
 _compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
 
+def _json(value: Any) -> str:
+    """Only `<` can end a script, or start a comment in it."""
+    return _compact(value).replace("<", "\\u003c")
+
+
 def _size(value: Any) -> int:
-    return len(_compact(value).replace("<", "\\u003c").encode()) + 1
+    return len(_json(value).encode()) + 1

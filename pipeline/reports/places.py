@@ -49,8 +49,13 @@ def map_data(run: Run) -> dict[str, Any]:
 
 def _first_suggestions(run: Run) -> pa.Table:
     """By place: how many photos have it as their first suggestion, and their mean probability and likely error."""
-    firsts = pa.concat_tables(part.filter(pc.field("rank") == 1) for part in run.parts("places"))
-    if "probability" not in firsts.column_names:
-        firsts = firsts.append_column("probability", pa.nulls(len(firsts), pa.float64()))
-    means = [("rank", "count"), ("probability", "mean"), ("radius_m", "mean")]
+    firsts = pa.concat_tables(map(_firsts, run.parts("places")))
+    means = [("place_id", "count"), ("probability", "mean"), ("radius_m", "mean")]
     return firsts.group_by("place_id", use_threads=False).aggregate(means).rename_columns(["place_id", *SUGGESTED])
+
+
+def _firsts(part: pa.Table) -> pa.Table:
+    """Without the names and reasons, which would take most of the memory."""
+    if "probability" not in part.column_names:
+        part = part.append_column("probability", pa.nulls(len(part), pa.float64()))
+    return part.select(["place_id", "probability", "radius_m"]).filter(pc.equal(part["rank"], 1))

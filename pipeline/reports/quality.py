@@ -6,13 +6,17 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Self
 
+import numpy as np
+import pyarrow as pa
+
 from pipeline.config import CrawlSettings
 from pipeline.errors import StoreError
+from pipeline.numbering import number_distinct, number_pairs, rank_within
 from pipeline.quality.rules import rules_for
 from pipeline.reports.crawl import CrawlStatus
 from pipeline.reports.drift import COLUMNS, Drift, drift_of
 from pipeline.reports.findings import Finding, Level, row_findings, run_findings, store_findings
-from pipeline.reports.history import History, history_of
+from pipeline.reports.history import History, history_of, summed_counts
 from pipeline.reports.status import RunSummary, status_of
 from pipeline.store.records import Check, Counts, Import, Manifest, Record, Verdict
 from pipeline.store.schemas import PHOTOS
@@ -93,21 +97,19 @@ def quality_report(store: Store, run_id: str | None, crawl: CrawlSettings) -> Qu
     findings = [*(() if run_id else store_findings(status, imports)), *run_findings(status.run, gates)]
     findings += row_findings(sources)
     faults = store.catalog.quarantine(sources)
-    turns = faults.select(["reason", "dropped"]).to_pandas().groupby(["reason", "dropped"]).cumcount()
-    shown = turns[turns < FAULTS_SHOWN_PER_REASON].nsmallest(MOST_FAULTS).index.sort_values()
     photos = int(status.run.stages["select"].counts["catalog_photos"]) if status.run and run_id else status.photos
     return QualityReport(
         verdict="passed",
         findings=[],
         written_at=datetime.now(UTC),
-        counts=_summed_counts(sources),
+        counts=summed_counts(sources),
         checks=_summed_checks(sources),
         sources=sources[-MOST_SOURCES:],
         earlier_sources=imports[: len(imports) - len(sources)][-MOST_SOURCES:],
         sources_total=len(imports),
-        total_counts=_summed_counts(imports),
+        total_counts=summed_counts(imports),
         faults_total=len(faults),
-        faults=[Fault(**row) for row in faults.take(shown.to_numpy("int64")).to_pylist()],
+        faults=_first_of_each_reason(faults),
         photos=photos,
         run=status.run,
         gates=gates,
@@ -129,7 +131,7 @@ def _drift(store: Store, run_id: str | None) -> Drift | None:
 
 
 def _funnel(imports: list[Import], photos: int, run: Manifest | None) -> list[Step]:
-    counts = _summed_counts(imports)
+    counts = summed_counts(imports)
     steps = [
         Step(label="Fetched or read", photos=counts.read),
         Step(label="Valid", photos=counts.read - counts.quarantined, note="went to quarantine"),
@@ -145,8 +147,11 @@ def _funnel(imports: list[Import], photos: int, run: Manifest | None) -> list[St
     return steps
 
 
-def _summed_counts(sources: list[Import]) -> Counts:
-    return Counts(**{name: sum(getattr(record.counts, name) for record in sources) for name in Counts.model_fields})
+def _first_of_each_reason(faults: pa.Table) -> list[Fault]:
+    """The reasons take turns, so that a common fault cannot crowd out a rare one."""
+    turns = rank_within(number_pairs(*(number_distinct(faults[name])[1] for name in ("reason", "dropped"))))
+    rows = np.argsort(turns, kind="stable")[:MOST_FAULTS]
+    return [Fault(**row) for row in faults.take(np.sort(rows[turns[rows] < FAULTS_SHOWN_PER_REASON])).to_pylist()]
 
 
 def _summed_checks(sources: list[Import]) -> list[DatasetCheck]:

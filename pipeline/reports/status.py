@@ -57,7 +57,7 @@ def status_of(store: Store, run_id: str | None, crawl: CrawlSettings) -> Status:
         is_current=manifest is not None and not store.catalog.imports(since=manifest.started_at),
         publication=live,
         crawl=crawl_status(store, crawl),
-        runs=[_summary(store, plan, live_id, published) for plan in store.plans()[:RECENT_RUNS]],
+        runs=[_summary(store, plan, live_id, published) for plan in store.recent_plans(RECENT_RUNS)],
     )
 
 

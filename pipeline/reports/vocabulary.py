@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from pipeline.numbering import number_distinct
+from pipeline.numbering import number_distinct, rank_within
 from pipeline.reports.packing import Pack
 from pipeline.store.runs import Run
 
@@ -17,7 +16,8 @@ COLUMNS = ("spelling", "tag", "outcome", "reason", "photos", "owners")
 def vocabulary_data(run: Run) -> dict[str, Any]:
     """If not all fit, the outcomes take turns, so that a flood of rare spellings cannot crowd out the merges."""
     table = run.read("vocabulary").sort_by([("photos", "descending"), ("spelling", "ascending")])
-    order = np.argsort(_turns(table["outcome"]), kind="stable")[:MOST_SPELLINGS]
+    turns = rank_within(number_distinct(table["outcome"])[1])
+    order = np.argsort(turns, kind="stable")[:MOST_SPELLINGS]
     pack = Pack(MOST_BYTES)
     for *texts, photos, owners in zip(*table.take(order).select(COLUMNS).to_pydict().values(), strict=True):
         if pack.is_full:
@@ -25,11 +25,3 @@ def vocabulary_data(run: Run) -> dict[str, Any]:
         pack.add([*map(pack.text, texts), photos, owners])
     outcomes = {each["values"]: each["counts"] for each in table["outcome"].value_counts().to_pylist()}
     return pack.data() | {"total": len(table), "outcomes": outcomes}
-
-
-def _turns(outcomes: pa.ChunkedArray) -> np.ndarray:
-    """How many rows of the same outcome come before each."""
-    numbers, turns = number_distinct(outcomes)[1], np.zeros(len(outcomes), np.int64)
-    for number in np.unique(numbers):
-        turns[numbers == number] = np.arange(np.count_nonzero(numbers == number))
-    return turns
