@@ -248,12 +248,14 @@ class Demo(Record):
 
 def demo(store: str | Path = "tagatlas-demo", settings: Settings | None = None, track: Track = untracked) -> Demo:
     """Crawl and rank a generated world. Of `settings`, only `store`, `compute` and `run` apply."""
-    from pipeline.stages.demo import crawl_world, example_photos
+    from pipeline.stages.demo import GALLERY_PHOTOS, crawl_world, example_photos, fill_report
 
     settings = settings or load_settings()
     own = Settings(store=settings.store, compute=settings.compute, run=settings.run, vision={"backbone": "gist"})
-    collection = Collection(store, own, track)
+    collection = Collection(store, own.overridden(report={"gallery_photos": GALLERY_PHOTOS}), track)
     crawled = crawl_world(collection._store, settings.run.seed, track)
     manifest = collection.run()
-    examples = [collection.show(photo_id) for photo_id in example_photos(collection._store.run(manifest.run_id))]
+    run = collection._store.run(manifest.run_id)
+    fill_report(collection._store, run, collection.settings)
+    examples = [collection.show(photo_id) for photo_id in example_photos(run)]
     return Demo(crawled=crawled, run=manifest, examples=examples, report=collection.report())

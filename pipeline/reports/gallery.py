@@ -35,7 +35,7 @@ def gallery_data(store: Store, run: Run, most: int, thumbnail: Thumbnail, is_gen
     credits = store.takedowns.forgotten().removed_from(credits)
     photos = run.read("photos", ["photo_id", "title", "tags"])
     photos = photos.filter(pc.is_in(photos["photo_id"], credits["photo_id"]))
-    total, photos = len(photos), photos.take(_sample(photos["photo_id"], images["photo_id"], most))
+    total, photos = len(photos), photos.take(sample_rows(photos["photo_id"], images["photo_id"], most))
     ids = photos["photo_id"].combine_chunks()
     tags, places = (_suggestions(run, name, ids) for name in MOST_SUGGESTED)
     own_places = _by(run.read("photo_places", ["photo_id", "place_id"]), "photo_id", ids)
@@ -83,7 +83,7 @@ def gallery_data(store: Store, run: Run, most: int, thumbnail: Thumbnail, is_gen
     }
 
 
-def _sample(photo_ids: pa.ChunkedArray, with_image: pa.ChunkedArray, most: int) -> np.ndarray:
+def sample_rows(photo_ids: pa.ChunkedArray, with_image: pa.ChunkedArray, most: int) -> np.ndarray:
     """Photos with an image first, then by a hash of the id: much the same every night, so that thumbnails last."""
     hashes = b"".join([blake2b(photo_id.encode(), digest_size=8).digest() for photo_id in photo_ids.to_pylist()])
     lacks_image = pc.invert(pc.is_in(photo_ids, with_image)).to_numpy()
@@ -120,9 +120,8 @@ def _neighbours(store: Store, run: Run, digests: list[str]) -> dict[str, list[li
         vectors, is_stored = store.features.of(key, view).get(pa.array(digests, pa.string()))
         if is_stored.sum() > 1:
             lists: list[list[tuple[int, float]]] = [[] for _ in digests]
-            for row, other, cosine in zip(
-                *similar_pairs(vectors.astype(np.float32), NEIGHBOURS, Workers()), strict=True
-            ):
+            pairs = similar_pairs(vectors.astype(np.float32), NEIGHBOURS, Workers())
+            for row, other, cosine in zip(*pairs, strict=True):
                 lists[row].append((int(other), round(float(cosine), 2)))
             found[view] = lists
     return found

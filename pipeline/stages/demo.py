@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,19 +16,27 @@ from pipeline.demo.stand_in.server import KEY, serving
 from pipeline.demo.stand_in.service import StandIn
 from pipeline.demo.world import DAYS, FIRST_DAY, LANDMARKS, generate_world
 from pipeline.errors import StoreError
+from pipeline.parallel import Workers
+from pipeline.reports.gallery import sample_rows
 from pipeline.stages.crawling.crawl import Crawled, crawl
+from pipeline.stages.embedding import embed_missing
+from pipeline.stages.evaluating.flickr import evaluate_flickr
+from pipeline.stages.report import DEMO_MARKER, image_of
 from pipeline.stages.running.progress import Track
 from pipeline.store.runs import Run
 from pipeline.store.store import Store
 
 EXAMPLES = 3
-MARKER = "demo-seed.txt"
+# Each costs a thumbnail and a vector of its centre.
+GALLERY_PHOTOS = 600
+# `fused` would have to learn again, which takes as long as the run.
+QUICK_METHODS = ("ith", "popularity", "recent", "vote-plus", "language-model")
 
 
 def crawl_world(store: Store, seed: int, track: Track) -> Crawled:
-    if store.exists() and store.files.read(MARKER) != str(seed).encode():
+    if store.exists() and store.files.read(DEMO_MARKER) != str(seed).encode():
         raise StoreError(f"The store {store.files.root} holds other photos. Give the demo a new one with --store.")
-    store.files.write(MARKER, str(seed).encode())
+    store.files.write(DEMO_MARKER, str(seed).encode())
     with serving(generate_world(seed), Quirks(faults=True, seed=seed)) as stand_in, TemporaryDirectory() as folder:
         settings = Settings().overridden(
             flickr={
@@ -60,6 +69,16 @@ def stand_in(
         world = squeezed(world, datetime.now(UTC).date() - timedelta(days=days), days)
     with serving(world, quirks, host, port) as served:
         yield served
+
+
+def fill_report(store: Store, run: Run, settings: Settings) -> None:
+    """What the site can show and a run does not make: neighbours by centre, and methods beside baselines."""
+    images = run.read("images").filter(pc.field("problem").is_null())
+    shown = images.take(sample_rows(images["photo_id"], images["photo_id"], settings.report.gallery_photos))
+    readers = {row["digest"]: partial(image_of, store, row) for row in shown.to_pylist()}
+    # In this process: starting a cluster again would take longer than the work.
+    embed_missing(store, readers, settings.vision, ["centre"], Workers())
+    evaluate_flickr(store, settings.overridden(evaluation={"ranking_methods": QUICK_METHODS}), (), None, Workers())
 
 
 def example_photos(run: Run) -> list[str]:

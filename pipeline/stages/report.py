@@ -1,6 +1,7 @@
 """Report: write the site into the store or a folder."""
 
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -17,6 +18,7 @@ from pipeline.store.store import Store
 SITE = "reports/"
 # It changes whenever a takedown clears the site.
 CLEARED = f"{SITE}.cleared"
+# The demo leaves it in its store, and the site then says that the photos are generated.
 DEMO_MARKER = "demo-seed.txt"
 SIGNATURE_WITHIN_BYTES = 200
 
@@ -72,11 +74,17 @@ def _refuse_foreign_pages(files: Files) -> None:
 
 
 def _thumbnail(store: Store, settings: Settings, image: dict[str, Any]) -> bytes:
-    from pipeline.importers.images import read_image
-
     if made := store.files.read(f"{SITE}{THUMBNAILS}/{thumbnail_name(image['digest'])}"):
         return made
-    content = (
-        read_image(Path(image["path"]), image["digest"]) if image["path"] else store.images.read(image["photo_id"])
-    )
-    return shrunk(content or b"", settings.vision.max_megapixels)
+    return shrunk(image_of(store, image), settings.vision.max_megapixels)
+
+
+def image_of(store: Store, image: dict[str, Any]) -> bytes:
+    """For a row of a run's `images`. A download that has been replaced since would be filed under the wrong digest."""
+    from pipeline.importers.images import read_image
+
+    if image["path"]:
+        return read_image(Path(image["path"]), image["digest"])
+    if sha256(content := store.images.read(image["photo_id"]) or b"").hexdigest() != image["digest"]:
+        raise InputError("The download is gone, or has changed since the run.")
+    return content

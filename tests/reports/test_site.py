@@ -1,14 +1,17 @@
 """The site's files: what is written, what is spared, and what must go."""
 
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
 
+from pipeline.config import StoreSettings
 from pipeline.errors import InputError
 from pipeline.reports import gallery, places, vocabulary
 from pipeline.reports.pages import PAGES
-from pipeline.stages import demo, report
+from pipeline.stages import report
 from pipeline.stages.upkeep import takedown
+from pipeline.store.store import Store
 from tests.reports.sites import PHOTOS, data_of, import_into
 from tests.samples import files_in, photo, write_rows
 
@@ -90,7 +93,7 @@ def test_pages_of_a_large_catalog_are_bounded_and_say_so(collection, collect, mo
     monkeypatch.undo()
     store = Path(collection.settings.store.url)
     assert data_of(store / "reports/gallery.html")["has_flickr"]
-    (store / demo.MARKER).write_text("0")
+    (store / report.DEMO_MARKER).write_text("0")
     assert "Generated data" in Path(collection.report().page).read_text(encoding="utf-8")
     assert not data_of(store / "reports/gallery.html")["has_flickr"]
 
@@ -124,3 +127,13 @@ def test_a_run_with_nothing_to_show_says_so(collect):
     assert "No photo has a position" in Path("store/reports/map.html").read_text(encoding="utf-8")
     collection.forget(owners="ann")
     assert "The gallery is empty" in Path("store/reports/gallery.html").read_text(encoding="utf-8")
+
+
+def test_a_download_that_was_replaced_is_not_taken_for_the_runs_image():
+    store = Store(StoreSettings(url="store"))
+    image = {"photo_id": "1", "path": None, "digest": sha256(b"first").hexdigest()}
+    store.images.write("1", b"first")
+    assert report.image_of(store, image) == b"first"
+    store.images.write("1", b"second")
+    with pytest.raises(InputError, match="has changed"):
+        report.image_of(store, image)
