@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -85,6 +86,8 @@ def output(*arguments):
 def _enter(environment, streams, function, arguments):
     os.environ.clear()
     os.environ.update(environment)
+    # A shell starts background jobs deaf to Ctrl-C, and the tests may be one.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Under a limit on file size, Python would leave half a .pyc for every later process to trip over.
     sys.dont_write_bytecode = True
     for number, stream in enumerate(streams, 1):

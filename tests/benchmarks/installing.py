@@ -8,6 +8,7 @@ Both are of the last commit. Dependencies are resolved afresh, as for a user, so
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -42,6 +43,6 @@ def try_out(source, folder):
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as scratch:
-        try_out(built_wheel(Path(scratch)), Path(scratch) / "wheel")
-        try_out(f"git+{ROOT.as_uri()}", Path(scratch) / "git")
+    with TemporaryDirectory() as scratch, ThreadPoolExecutor() as threads:
+        sources = [built_wheel(Path(scratch)), f"git+{ROOT.as_uri()}"]
+        list(threads.map(try_out, sources, [Path(scratch) / "wheel", Path(scratch) / "git"]))

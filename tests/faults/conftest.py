@@ -8,6 +8,7 @@ from pipeline.api import Collection
 from pipeline.config import Settings
 from pipeline.demo.stand_in.pictures import picture
 from pipeline.store.store import Store
+from tests.conftest import QUICK
 from tests.samples import photo, write_rows
 
 SCENES = {"harbour": 10, "desert": 20, "forest": 30}
@@ -18,7 +19,6 @@ PHOTOS = [
     for n in range(12)
     for tag in SCENES
 ]
-QUICK = {"run": {"method": "ith"}, "vision": {"backbone": "gist"}}
 
 
 def suggestions(collection):
@@ -52,7 +52,7 @@ class Night:
 @pytest.fixture(scope="session")
 def first_night(tmp_path_factory, scheduler):
     folder = tmp_path_factory.mktemp("night")
-    settings = Settings(compute={"scheduler": scheduler}, **QUICK)
+    settings = Settings(compute={"scheduler": scheduler, "partitions": 2}, **QUICK)
     collection = Collection(folder / "store", settings)
     (folder / "images").mkdir()
     for row in PHOTOS[::2]:
@@ -75,6 +75,7 @@ def night(first_night, tmp_path, scheduler, monkeypatch):
     folder = shutil.copytree(first_night.folder, tmp_path / "store")
     monkeypatch.setenv("TAGATLAS_STORE__URL", str(folder))
     monkeypatch.setenv("TAGATLAS_COMPUTE__SCHEDULER", scheduler)
+    monkeypatch.setenv("TAGATLAS_COMPUTE__PARTITIONS", "2")
     monkeypatch.setenv("TAGATLAS_RUN__METHOD", "ith")
     monkeypatch.setenv("TAGATLAS_VISION__BACKBONE", "gist")
     return Night(folder, first_night.old, first_night.new, first_night.settings.overridden(store={"url": str(folder)}))

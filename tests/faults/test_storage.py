@@ -1,6 +1,7 @@
 """The disk fills, S3 goes away, or the store is of a later release."""
 
 import resource
+import shutil
 from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -10,13 +11,15 @@ import pyarrow as pa
 import pytest
 from moto.server import ThreadedMotoServer
 
+from pipeline.api import Collection
 from pipeline.config import StoreSettings
+from pipeline.stages.running.registry import STAGES
 from pipeline.store.delta import Table
 from pipeline.store.files import Files
 from pipeline.store.store import FORMAT, MARKER
 from tests import servers
 from tests.command_line import commands, least_arguments
-from tests.faults.conftest import PHOTOS, Night
+from tests.faults.conftest import PHOTOS, suggestions
 from tests.faults.traps import PUBLISH, WRITE, Trap, setting
 from tests.forking import started, tagatlas
 from tests.samples import files_in, photo, write_rows
@@ -96,12 +99,17 @@ def test_s3_goes_away_in_a_stage_and_as_the_run_is_published(night, s3, monkeypa
     for name, value in store.items():
         monkeypatch.setenv(f"TAGATLAS_STORE__{name.upper()}", value)
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
-    remote = Night(night.folder, night.old, night.new, night.settings.overridden(store=store))
+    remote = Collection(settings=night.settings.overridden(store=store))
+    *earlier, last = STAGES
+    for name in earlier:
+        night.collection.stage(name, "night")
+    shutil.rmtree(night.folder / "reports")
+    files = Files(remote.settings.store)
     for path, content in files_in(night.folder).items():
-        Files(remote.settings.store).write(path.relative_to(night.folder).as_posix(), content)
+        files.write(path.relative_to(night.folder).as_posix(), content)
     # Files and Delta tables have an S3 client each.
-    for trap in (Trap(WRITE, "vocabulary.parquet"), Trap(PUBLISH)):
-        with started("run", before=[trap.lay, NO_RETRIES]) as command:
+    for trap, name in ((Trap(WRITE, "/tags/.*parquet", is_after=True), last), (Trap(PUBLISH), "publish")):
+        with started("stage", name, "--run", "night", before=[trap.lay, NO_RETRIES]) as command:
             assert trap.catches(command), command.wait()
             s3.stop()
             trap.release()
@@ -109,8 +117,9 @@ def test_s3_goes_away_in_a_stage_and_as_the_run_is_published(night, s3, monkeypa
         s3.start()
         assert (ended.status, store["url"] in ended.cause) == (1, True)
         assert not any(text in ended.err for text in ("testing", "[31m"))
-        remote.assert_live(remote.old)
-    remote.assert_rerun_is_right()
+        assert suggestions(remote) == night.old
+        remote.stage(name, "night")
+    assert suggestions(remote) == night.new
 
 
 def test_tables_go_to_the_server_that_an_aws_profile_names(s3, monkeypatch):

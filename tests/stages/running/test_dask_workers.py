@@ -71,7 +71,8 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
 
 
 SCRIPT_WITH_NO_MAIN_GUARD = """
-import os, time
+import os, signal, time
+signal.signal(signal.SIGINT, signal.default_int_handler)
 from pipeline.config import ComputeSettings
 from pipeline.stages.running.dask_workers import DaskWorkers
 from pipeline.stages.running.progress import untracked
