@@ -13,7 +13,7 @@ FUZZ_S = 300
 """How loose Flickr's upload bounds are. A narrower window returns no fewer photos."""
 EDGE_DEGREES = 1e-6
 """Boxes reach this far past their edges, which Flickr may leave out. It is the last digit of a position."""
-EXTRAS = "date_upload,date_taken,geo,tags,views,license,url_m"
+EXTRAS = "date_upload,date_taken,geo,tags,views,license,owner_name,url_m"
 _SPOT_DEGREES = 10 * EDGE_DEGREES
 
 

@@ -1,16 +1,28 @@
 """Evidence that serves tags and places alike: the owner's other photos, and their friends'."""
 
+from functools import partial
+
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 import scipy.sparse as sp
 
+from pipeline.fusion.corpus import Corpus
 from pipeline.fusion.facts import Facts
-from pipeline.fusion.matrices import normalised, one_hot, row_sizes
+from pipeline.fusion.matrices import (
+    binary,
+    entries_at,
+    entry_rows,
+    largest,
+    normalised,
+    one_hot,
+    row_sizes,
+    summed_by,
+    with_data,
+)
 from pipeline.fusion.sources import CROWD_DOUBT, Poll, Source, Survey, poll
 
 UPLOADS_EACH_WAY = 6
 PHOTOS_EACH_WAY = 3
+ITEMS_A_VOTER, ITEMS_A_CIRCLE = 100, 50
 
 
 def add_owner(survey: Survey, verb: str, most: int) -> Source:
@@ -22,48 +34,51 @@ def add_timelines(survey: Survey, verb: str) -> list[Source]:
     """The owner's uploads before and after. Returns the sources that weigh them by nearness in time."""
     if "time" in survey.without:
         return []
-    facts, (id_step, has_taken) = survey.facts, survey.lore.recall("clocks", _clocks)
-    times = [_id_numbers(facts) / id_step if id_step else facts.days("uploaded_at")]
-    return [_add_timeline(survey, each, verb) for each in times + ([facts.days("taken_at")] if has_taken else [])]
+    facts, available = survey.facts, survey.lore.available
+    if available.upload_dates:
+        times = [facts.days("uploaded_at")]
+    else:
+        times = [facts.id_numbers() / survey.recall("id step", _usual_id_step)[0]]
+    times += [facts.days("taken_at")] if available.dates_taken else []
+    return [_add_timeline(survey, each, verb) for each in times]
 
 
 def add_social(survey: Survey, verb: str) -> None:
-    def of_owners(facts: Facts, ties: sp.csr_array) -> sp.csr_array:
-        return one_hot(facts.owner_nums, ties.shape[0]) @ ties
+    """Each owner is a key, so the cost does not grow with photos times contacts."""
+    reasons = {
+        "contacts": f"{{count}} of the owner's contacts {verb}",
+        "memberships": f"Members of the owner's groups {verb}",
+    }
+    for name, reason in reasons.items():
+        if getattr(survey.lore.available, name):
+            found = Poll(*survey.lore.recall(f"{survey.kind}: {name}", partial(_circle, name=name, kind=survey.kind)))
+            asked = one_hot(survey.facts.owner_nums[survey.rows], found.table.shape[0])
+            survey.add(Source("social", asked, found, 0.5, reason))
 
-    if (contacts := survey.lore.ties("contacts")).nnz:
-        # A photo is a key of each of its owner's contacts, who then ask for their own.
-        asked = one_hot(survey.facts.owner_nums[survey.rows], contacts.shape[0])
-        found = survey.recall(
-            "contacts",
-            lambda every: poll(
-                of_owners(every, contacts), every.items(survey.kind), every.owners, CROWD_DOUBT, 50, None
-            ),
+
+def _circle(corpus: Corpus, name: str, kind: str) -> Poll:
+    """What each owner's contacts have, or the members of their groups."""
+    facts, ties, items = corpus.facts, corpus.ties(name), corpus.facts.items(kind)
+    uses, donors = summed_by(facts.owners, items), np.bincount(facts.owners, row_sizes(items) > 0)
+    shares, voters = with_data(uses, uses.data / donors[entry_rows(uses)]), ties.T.tocsr()
+    turnout, votes = voters @ (donors > 0), largest(voters @ largest(shares, ITEMS_A_VOTER), ITEMS_A_CIRCLE)
+    table = with_data(votes, votes.data / (turnout + CROWD_DOUBT)[entry_rows(votes)])
+    if name == "contacts":
+        return Poll(
+            table, entries_at(voters @ binary(uses), entry_rows(table), table.indices).astype(np.int32), turnout
         )
-        survey.add(Source("social", asked, Poll(*found), 0.5, f"{{count}} of the owner's contacts {verb}"))
-    if (groups := survey.lore.ties("memberships")).nnz:
-        reason = f"{{crowd}} in one of the owner's groups {verb}"
-        survey.crowd("social", "groups", lambda facts: of_owners(facts, groups), 50, 0.5, reason)
+    table = largest(normalised(ties) @ table, ITEMS_A_CIRCLE)
+    return Poll(table, np.ones(table.nnz, np.int32), normalised(ties) @ turnout)
 
 
 def _everyone(facts: Facts) -> sp.csr_array:
     return one_hot(np.zeros(len(facts), int))
 
 
-def _clocks(facts: Facts) -> tuple[np.float64, np.bool_]:
-    """The usual step between ids, or 0 if photos have upload dates. And whether they have dates taken."""
-    has_uploaded, has_taken = (~np.isnan(facts.days(column)).all() for column in ("uploaded_at", "taken_at"))
-    if has_uploaded:
-        return np.float64(0), has_taken
-    numbers = _id_numbers(facts)
+def _usual_id_step(facts: Facts) -> list[float]:
+    numbers = facts.id_numbers()
     steps = np.diff(np.sort(numbers[~np.isnan(numbers)]))
-    return np.maximum(np.median(steps) if len(steps) else 1.0, 1), has_taken
-
-
-def _id_numbers(facts: Facts) -> np.ndarray:
-    """Without dates, the number that an id ends in tells the order: Flickr's and a camera's both count up."""
-    digits = pc.extract_regex(facts.photos["photo_id"], r"(?P<number>\d{1,18})\D*$")
-    return pc.struct_field(digits, "number").cast(pa.float64()).to_numpy()
+    return [max(np.median(steps) if len(steps) else 1.0, 1.0)]
 
 
 def _add_timeline(survey: Survey, times: np.ndarray, verb: str) -> Source:

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from typing import Self
-from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +20,7 @@ EMPTY_WORDS = (
     r"^([a-z]{1,2}|img[a-z]?|dsc[a-z]?|crw|pict|jpe?g|untitled|photo|image|and|for|from|near|with|canon|nikon|sony)$"
     r"|(^| )(#|[a-z]|the|of|at|in|on|to|and|from|with|my)( |$)"
 )
+CANDIDATES = 60
 LAST_RESORT = 1e-4
 
 
@@ -33,6 +33,8 @@ class Candidates:
     item_nums: np.ndarray
     features: np.ndarray
     bonus: np.ndarray
+    has_company: np.ndarray
+    familiarity: np.ndarray
     why: np.ndarray
     """The table entry that explains it best."""
 
@@ -63,7 +65,7 @@ class Evidence:
         barred: sp.csr_array,
         is_open: np.ndarray,
         opened: sp.csr_array,
-        most: int,
+        wanted: int,
     ) -> Self:
         sources = [source.trimmed() for source in survey.sources]
         polls = [source.poll for source in sources]
@@ -90,7 +92,7 @@ class Evidence:
         return cls(
             owners=survey.facts.owners[survey.rows],
             has_company=survey.has_company,
-            familiarity=np.ones(len(survey.rows)) if survey.familiarity is None else survey.familiarity,
+            familiarity=np.ones(len(survey.rows), np.float32) if survey.familiarity is None else survey.familiarity,
             contexts=side_by_side([source.contexts for source in sources]),
             barred=barred,
             tables=tables,
@@ -99,7 +101,7 @@ class Evidence:
             bonus=np.zeros(len(is_open), np.float32) if survey.bonus is None else survey.bonus.astype(np.float32),
             spans=[span for span in survey.spans if span.family not in survey.without],
             reasons=[(s.reason, s.key_names, first) for s, first in zip(sources, first_keys, strict=False)],
-            most=most,
+            most=max(CANDIDATES, wanted),
         )
 
     @property
@@ -107,11 +109,6 @@ class Evidence:
         """How many features a candidate has."""
         traits = self.photo_traits.shape[1] + self.item_traits.shape[1]
         return len(self.tables.statistics) + traits + 3 * len(self.spans)
-
-    @property
-    def layout(self) -> int:
-        """Equal for evidence whose features mean the same."""
-        return crc32(repr([self.width, *(reason for reason, _, _ in self.reasons)]).encode())
 
     def candidates(self, rows: np.ndarray) -> Candidates:
         items, why = np.full((len(rows), self.most), -1, np.int32), np.zeros((len(rows), self.most), np.int64)
@@ -124,7 +121,8 @@ class Evidence:
         codes = codes[: len(found)]
         traits = [self.photo_traits.take(asked, 0), self.item_traits.take(item_nums, 0), *spans]
         np.concatenate(traits, axis=1, out=codes[:, len(self.tables.statistics) :])
-        return Candidates(asked, item_nums, codes, self.bonus[item_nums], why.ravel()[found])
+        of_photos = self.has_company[asked], self.familiarity[asked]
+        return Candidates(asked, item_nums, codes, self.bonus[item_nums], *of_photos, why.ravel()[found])
 
     def explain(self, why: np.ndarray) -> pa.Array:
         entries, inverse = np.unique(why, return_inverse=True)

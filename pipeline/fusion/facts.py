@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from pipeline.fusion.matrices import binary, entry_rows, one_hot, summed_by, with_data
@@ -16,6 +17,7 @@ from pipeline.numbering import positions_in
 from pipeline.places.sphere import unit_vectors
 from pipeline.witnesses import owner_numbers, upload_batches, witnesses
 
+KINDS = ("tags", "places")
 DAY_US = 86_400e6
 
 
@@ -144,6 +146,11 @@ class Facts:
     def days(self, column: str) -> np.ndarray:
         """NaN where it is unknown."""
         return self.photos[column].cast(pa.int64()).to_numpy().astype(float) / DAY_US
+
+    def id_numbers(self) -> np.ndarray:
+        """The number that each id ends in, or NaN. Flickr's and a camera's both count up."""
+        digits = pc.extract_regex(self.photos["photo_id"], r"(?P<number>\d{1,18})\D*$")
+        return pc.struct_field(digits, "number").cast(pa.float64()).to_numpy()
 
     @property
     def _with_tags(self) -> pa.Table:

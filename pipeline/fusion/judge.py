@@ -3,9 +3,12 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
+from pipeline.fusion.evidence import Candidates
 from pipeline.fusion.forest import Forest, coded
+from pipeline.fusion.nearness import spread_out
+from pipeline.ranking import Suggestions
 
 
 @dataclass(frozen=True)
@@ -14,8 +17,6 @@ class Judge:
     """A few trees pass over every candidate, and the rest only over those still in the running."""
     final: Forest
     finalists: int
-    layout: int
-    """That of the evidence that it learnt from, which is the only kind that it can judge."""
     opinions: int
     """How many of its sources were advisers' opinions."""
     lines: np.ndarray = field(default_factory=lambda: np.array([(1.0, 0), (1, 0)]))
@@ -23,14 +24,16 @@ class Judge:
     radii: np.ndarray = field(default_factory=lambda: np.zeros((2, 1)))
     """Some log odds of places, and the logarithms of how far off held-out photos were at those."""
 
-    def margins(self, features: np.ndarray, question_nums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The finalists' rows, and their log odds."""
-        left, features = screened(self.screen, features, question_nums, self.finalists)
-        return left, self.final.margins(features).astype(float)
-
-    def calibrate(self, margins: np.ndarray, has_company: np.ndarray) -> np.ndarray:
-        slopes, offsets = self.lines[has_company.astype(int)].T
-        return slopes * margins + offsets
+    def best(self, found: Candidates, count: int, centres: np.ndarray | None) -> Suggestions:
+        """Each photo's best candidates, by their rows in `found`, with their log odds. Places are kept apart."""
+        left, features = screened(self.screen, found.features, found.rows, self.finalists)
+        slopes, offsets = self.lines[found.has_company[left].astype(int)].T
+        chances = expit(slopes * self.final.margins(features) + offsets) * found.familiarity[left]
+        margins = logit(chances.clip(1e-12, 1 - 1e-12))
+        if centres is not None:
+            is_apart = spread_out(found.rows[left], centres[found.item_nums[left]], margins + found.bonus[left], count)
+            left, margins = left[is_apart], margins[is_apart]
+        return Suggestions.ranked(found.rows[left], left, margins, count)
 
     def radii_m(self, margins: np.ndarray) -> np.ndarray:
         return np.exp(np.interp(margins, *self.radii)).round()

@@ -7,17 +7,16 @@ import pyarrow as pa
 from scipy.optimize import isotonic_regression
 
 from pipeline.config import RunSettings
+from pipeline.fusion.evidence import Candidates
 from pipeline.fusion.forest import Forest
-from pipeline.fusion.hiding import SINGLE, TASKS
 from pipeline.fusion.judge import Judge
-from pipeline.fusion.nearness import distances_m, spread_out
+from pipeline.fusion.nearness import distances_m
 from pipeline.fusion.practice import RANKS_JUDGED, Lesson, Lessons
+from pipeline.fusion.questions import LEAST_BATCHES, SINGLE, TASKS
 from pipeline.fusion.training import MEMBERS, Examples, platt, train_member, train_screen
 from pipeline.parallel import Workers
 from pipeline.ranking import HELD_OUT, Suggestions
 
-# Batches that could be asked about. With fewer, the trees learn less than ITH knows.
-LEAST_BATCHES = 100
 FINALISTS = 16
 RANKS_CALIBRATED = {"tags": 5, "places": 3}
 RADIUS_HOLDS = 2 / 3
@@ -41,14 +40,20 @@ def learn(
     grown, learnt = list(workers.map(train_member, members, finalists, label="learning to judge")), {}
     for number, kind in enumerate(kinds):
         lesson, final = lessons[kind, "check"], Forest.averaged(grown[number * MEMBERS : (number + 1) * MEMBERS])
-        judge = Judge(screens[kind][0], final, counts[kind], lesson.layout, lesson.opinions)
-        best = _answers(kind, judge, lesson, centres)
-        learnt[kind] = _calibrated(kind, judge, lesson, best, centres), _by_batch(kind, lesson, best)
+        judge = Judge(screens[kind][0], final, counts[kind], lesson.opinions)
+        judge = _calibrated(kind, judge, lesson, centres)
+        learnt[kind] = judge, held_out_scores(kind, judge, lesson, centres)
     return learnt
 
 
 def held_out_scores(kind: str, judge: Judge, lesson: Lesson, centres: np.ndarray) -> pa.Table:
-    return _by_batch(kind, lesson, _answers(kind, judge, lesson, centres))
+    questions, best = lesson.questions, _answers(kind, judge, lesson.candidates, centres)
+    judged = best.where(best.ranks <= RANKS_JUDGED[kind])
+    hits = np.bincount(judged.photo_nums, lesson.is_right[judged.item_nums], minlength=len(lesson.worth))
+    columns = [np.array(TASKS)[questions.tasks], questions.batch_keys, hits * lesson.worth, lesson.ith_scores]
+    table = pa.table(columns, schema=HELD_OUT).filter(questions.tasks < SINGLE)
+    means = table.group_by(["task", "batch"], use_threads=False).aggregate([("score", "mean"), ("ith_score", "mean")])
+    return means.rename_columns(HELD_OUT.names).cast(HELD_OUT)
 
 
 def _is_enough(to_learn: Lesson | None, to_check: Lesson | None) -> bool:
@@ -58,39 +63,25 @@ def _is_enough(to_learn: Lesson | None, to_check: Lesson | None) -> bool:
 
 
 def _examples(lesson: Lesson) -> Examples:
-    weights = lesson.questions.weights[lesson.question_nums]
-    return Examples(lesson.features, lesson.is_right, weights, lesson.question_nums)
+    found = lesson.candidates
+    return Examples(found.features, lesson.is_right, lesson.questions.weights[found.rows], found.rows)
 
 
-def _answers(kind: str, judge: Judge, lesson: Lesson, centres: np.ndarray) -> Suggestions:
-    """Its photos are the lesson's questions, and its items the lesson's candidates."""
-    (left, margins), count = judge.margins(lesson.features, lesson.question_nums), RANKS_CALIBRATED[kind]
-    if kind == "places":
-        merits = margins + lesson.bonus[left]
-        is_apart = spread_out(lesson.question_nums[left], centres[lesson.item_nums[left]], merits, count)
-        left, margins = left[is_apart], margins[is_apart]
-    return Suggestions.ranked(lesson.question_nums[left], left, margins, count)
+def _answers(kind: str, judge: Judge, found: Candidates, centres: np.ndarray) -> Suggestions:
+    return judge.best(found, RANKS_CALIBRATED[kind], centres if kind == "places" else None)
 
 
-def _calibrated(kind: str, judge: Judge, lesson: Lesson, best: Suggestions, centres: np.ndarray) -> Judge:
-    has_company, weights = lesson.has_company[best.photo_nums], lesson.questions.weights[best.photo_nums]
-    is_right = lesson.is_right[best.item_nums]
-    lines = [platt(best.scores[own], is_right[own], weights[own]) for own in (~has_company, has_company)]
+def _calibrated(kind: str, judge: Judge, lesson: Lesson, centres: np.ndarray) -> Judge:
+    found, weights = lesson.candidates, lesson.questions.weights
+    best = _answers(kind, judge, replace(found, familiarity=np.ones_like(found.familiarity)), centres)
+    groups = (best.where(found.has_company[best.item_nums] == has_company) for has_company in (False, True))
+    lines = [platt(own.scores, lesson.is_right[own.item_nums], weights[own.photo_nums]) for own in groups]
     judge = replace(judge, lines=np.array(lines))
     if kind == "tags":
         return judge
-    errors = distances_m(lesson.positions[best.photo_nums], centres[lesson.item_nums[best.item_nums]])
-    return replace(judge, radii=_radii(judge.calibrate(best.scores, has_company), errors, weights))
-
-
-def _by_batch(kind: str, lesson: Lesson, best: Suggestions) -> pa.Table:
-    questions, judged = lesson.questions, best.where(best.ranks <= RANKS_JUDGED[kind])
-    hits = np.bincount(judged.photo_nums, lesson.is_right[judged.item_nums], minlength=len(lesson.worth))
-    tasks, scores = np.array(TASKS)[questions.tasks], hits * lesson.worth
-    table = pa.table([tasks, questions.batch_keys, scores, lesson.ith_scores], schema=HELD_OUT)
-    table = table.filter(questions.tasks < SINGLE)
-    means = table.group_by(["task", "batch"], use_threads=False).aggregate([("score", "mean"), ("ith_score", "mean")])
-    return means.rename_columns(HELD_OUT.names).cast(HELD_OUT)
+    best = _answers(kind, judge, found, centres)
+    errors = distances_m(lesson.positions[best.photo_nums], centres[found.item_nums[best.item_nums]])
+    return replace(judge, radii=_radii(best.scores, errors, weights[best.photo_nums]))
 
 
 def _radii(margins: np.ndarray, errors_m: np.ndarray, weights: np.ndarray) -> np.ndarray:

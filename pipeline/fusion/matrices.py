@@ -9,8 +9,8 @@ MOST_USUAL = 15
 
 
 def ones_at(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
-    """1 at each pair, however often it is listed. A negative column is left out."""
-    is_real = columns >= 0
+    """1 at each pair, however often it is listed. A pair with a negative number is left out."""
+    is_real = (rows >= 0) & (columns >= 0)
     entries = (np.ones(np.count_nonzero(is_real), np.float32), (rows[is_real], columns[is_real]))
     return binary(sp.csr_array(entries, shape))
 

@@ -5,18 +5,19 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from pipeline.config import Settings
 from pipeline.fusion.evidence import Evidence
 from pipeline.fusion.facts import Facts
 from pipeline.fusion.judge import Judge
 from pipeline.fusion.lore import Lore
-from pipeline.fusion.nearness import spread_out
+from pipeline.fusion.matrices import entries_at
+from pipeline.fusion.opinions import ITH_REASON
 from pipeline.fusion.place_evidence import place_evidence
 from pipeline.fusion.sources import Source
 from pipeline.fusion.spelling import Spelling
-from pipeline.fusion.tag_evidence import tag_evidence
+from pipeline.fusion.tag_evidence import open_tags, tag_evidence
 from pipeline.parallel import Workers
 from pipeline.ranking import Suggestions
 
@@ -48,21 +49,25 @@ class Model:
         details = {"probability": expit(best.scores), "reason": evidence.explain(why)}
         if kind == "places":
             return best, pa.table(details | {"radius_m": self.judges[kind].radii_m(best.scores)})
-        return best, self.spelt(facts, best, pa.table(details))
+        return best, self._spelt(facts, best, pa.table(details))
 
-    def spelt(self, facts: Facts, tags: Suggestions, details: pa.Table) -> pa.Table:
+    def unlearnt(self, kind: str, facts: Facts, ith: Suggestions) -> tuple[Suggestions, pa.Table]:
+        """ITH's suggestions, under the rules on owners and spelling."""
+        if kind == "tags":
+            is_own = entries_at(facts.owner_tags, facts.owners[ith.photo_nums], ith.item_nums) > 0
+            ith = ith.where(is_own | open_tags(self.lore, self.settings.fused)[ith.item_nums])
+        best = Suggestions.ranked(ith.photo_nums, ith.item_nums, ith.scores, self.wanted(kind))
+        count = len(best.ranks)
+        details = pa.table({"probability": pa.nulls(count, pa.float64()), "reason": pa.repeat(ITH_REASON, count)})
+        return best, self._spelt(facts, best, details) if kind == "tags" else details
+
+    def _spelt(self, facts: Facts, tags: Suggestions, details: pa.Table) -> pa.Table:
         offered = Spelling.of(self.lore, facts).offered(tags.photo_nums, tags.item_nums)
         return details.append_column("tag", facts.words.spellings.take(offered))
 
     def _best(
         self, kind: str, evidence: Evidence, centres: np.ndarray, rows: np.ndarray
     ) -> tuple[Suggestions, np.ndarray]:
-        found, judge, count = evidence.candidates(rows), self.judges[kind], self.wanted(kind)
-        left, margins = judge.margins(found.features, found.rows)
-        margins = judge.calibrate(margins, evidence.has_company[found.rows[left]])
-        margins = logit((expit(margins) * evidence.familiarity[found.rows[left]]).clip(1e-12, 1 - 1e-12))
-        if kind == "places":
-            is_apart = spread_out(found.rows[left], centres[found.item_nums[left]], margins + found.bonus[left], count)
-            left, margins = left[is_apart], margins[is_apart]
-        best = Suggestions.ranked(found.rows[left], left, margins, count)
+        found = evidence.candidates(rows)
+        best = self.judges[kind].best(found, self.wanted(kind), centres if kind == "places" else None)
         return replace(best, item_nums=found.item_nums[best.item_nums]), found.why[best.item_nums]

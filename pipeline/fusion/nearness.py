@@ -5,11 +5,13 @@ import scipy.sparse as sp
 from scipy.spatial import KDTree
 
 from pipeline.fusion.matrices import ones_at
+from pipeline.parallel import Workers
 from pipeline.places.sphere import EARTH_RADIUS_M
 
 # A suggested place is right if the photo was taken this near its centre.
 REACH_M = 1_000
 MOST_PLACES_WITHIN_REACH = 32
+POSITIONS_AT_ONCE = 100_000
 
 
 def cell_codes(positions: np.ndarray, reach_m: float, shift: float = 0) -> np.ndarray:
@@ -40,11 +42,15 @@ def in_cells(codes: np.ndarray, known: np.ndarray) -> sp.csr_array:
 
 def places_within(positions: np.ndarray, centres: np.ndarray, reach_m: float) -> sp.csr_array:
     """(positions, places)"""
-    placed = np.flatnonzero(~np.isnan(positions[:, 0]))
-    ranks = range(1, MOST_PLACES_WITHIN_REACH + 1)
-    nums = KDTree(centres).query(positions[placed], ranks, distance_upper_bound=reach_m / EARTH_RADIUS_M)[1]
-    columns = np.where(nums < len(centres), nums, -1).ravel()
-    return ones_at(np.repeat(placed, len(ranks)), columns, (len(positions), len(centres)))
+    tree, ranks = KDTree(centres), range(1, MOST_PLACES_WITHIN_REACH + 1)
+
+    def block(some: np.ndarray) -> sp.csr_array:
+        placed = np.flatnonzero(~np.isnan(some[:, 0]))
+        nums = tree.query(some[placed], ranks, distance_upper_bound=reach_m / EARTH_RADIUS_M)[1]
+        columns = np.where(nums < len(centres), nums, -1).ravel()
+        return ones_at(np.repeat(placed, len(ranks)), columns, (len(some), len(centres)))
+
+    return sp.vstack([block(positions[rows]) for rows in Workers().split(len(positions), POSITIONS_AT_ONCE)], "csr")
 
 
 def distances_m(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from pipeline.annotation.pixels import Pixels
 from pipeline.annotation.suggesting import Looks, PixelTags
 from pipeline.config import Settings
-from pipeline.fusion.catalog import Catalog
+from pipeline.fusion.corpus import Corpus
 from pipeline.fusion.facts import Facts, as_lists
 from pipeline.fusion.matrices import normalised
 from pipeline.fusion.sources import Poll, Source
@@ -61,15 +61,17 @@ class Advisers:
     """(photos, photos)"""
 
     @classmethod
-    def of(cls, catalog: Catalog, graph: Hypergraph, looks: Looks | None, settings: Settings, workers: Workers) -> Self:
-        facts, pairs, similar = catalog.facts, catalog.social["similarities"], None
+    def of(cls, corpus: Corpus, graph: Hypergraph, looks: Looks | None, settings: Settings, workers: Workers) -> Self:
+        facts, pairs, similar = corpus.facts, corpus.links["similarities"], None
         if pairs:
             ends = [positions_in(pairs[column], facts.photos["photo_id"]) for column in ("photo_id", "neighbour_id")]
             similar = sp.csr_array((pairs["similarity"].to_numpy(), ends), (len(facts), len(facts)))
             similar = normalised(similar + similar.T)
         pixels = PixelTags.fit(looks, facts.tagging, Pixels(), workers) if looks else None
+        counts = {f"{kind}_per_photo": count for kind, count in ASKED.items()}
+        asking = settings.overridden(run=counts, ith={"tolerance": ITH_TOLERANCE})
         return cls(
-            Ith.of(graph, facts, settings, workers),
+            Ith.of(graph, facts, asking, workers),
             "hypergraph" not in settings.fused.without,
             bool(looks),
             pixels,
@@ -80,8 +82,7 @@ class Advisers:
         """`facts` are the whole catalog's, and `ith` is what it said of these photos."""
         count, sources = len(facts.words.tags if kind == "tags" else facts.names.places), []
         if self.is_ith_heard:
-            best = _table(ith.where(ith.ranks <= ASKED[kind]), rows, count)
-            sources.append(_source("hypergraph", normalised(best), ITH_REASON))
+            sources.append(_source("hypergraph", normalised(_table(ith, rows, count)), ITH_REASON))
         if self.similar is not None:
             sources.append(_source("pixels", self.similar[rows] @ facts.items(kind), LOOK_ALIKE_REASONS[kind]))
         if kind == "tags" and self.has_images:
@@ -99,21 +100,15 @@ class Advisers:
         return sources
 
 
-def as_adviser(settings: Settings, exactly: dict[str, int] | None = None) -> Settings:
-    """The settings for ITH. `exactly` has the kinds for which it stands in, and how many it must find."""
-    counts = {f"{kind}_per_photo": max(count, (exactly or {}).get(kind, 0)) for kind, count in ASKED.items()}
-    return settings.overridden(run=counts, ith={} if exactly else {"tolerance": ITH_TOLERANCE})
-
-
 def no_opinions(count: int, photos: int, items: int) -> list[Source]:
     return [_source("", sp.csr_array((photos, items), dtype=np.float32), "")] * count
 
 
-def graph_of(catalog: Catalog, workers: Workers) -> Hypergraph:
-    facts = catalog.facts
+def graph_of(corpus: Corpus, workers: Workers) -> Hypergraph:
+    facts = corpus.facts
     place_ids = facts.names.places.take(pa.array(facts.place_nums, mask=facts.place_nums < 0))
     photos = facts.photos.append_column("tags", as_lists(facts.tagging, facts.words.tags))
-    return build_hypergraph(photos.append_column("place_id", place_ids), **catalog.social, workers=workers)
+    return build_hypergraph(photos.append_column("place_id", place_ids), **corpus.links, workers=workers)
 
 
 def _table(suggestions: Suggestions, rows: np.ndarray, count: int) -> sp.csr_array:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from io import BytesIO
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,27 @@ import scipy.sparse as sp
 
 from pipeline.ranking import PACKED
 
+# Parquet puts up to 1,024 cells into a page, which must stay under 2 GB.
+CELL_BYTES = 2**18
+
 
 def pack(pieces: Mapping[str, Iterable[Any]]) -> pa.Table:
-    rows = [(name, *_packed(value)) for name, values in pieces.items() for value in values]
-    return pa.table([[row[column] for row in rows] for column in range(len(PACKED))], schema=PACKED)
+    """Only the first cell of an array has its form."""
+    rows = [
+        {"name": name, "form": None if start else form, "content": content[start : start + CELL_BYTES]}
+        for name, values in pieces.items()
+        for form, content in map(_packed, values)
+        for start in range(0, len(content), CELL_BYTES)
+    ]
+    return pa.Table.from_pylist(rows, PACKED)
 
 
 def unpack(table: pa.Table) -> dict[str, tuple]:
     pieces: dict[str, tuple] = defaultdict(tuple)
-    for name, form, content in zip(*(column.to_pylist() for column in table.columns), strict=True):
-        pieces[name] += (READERS[form](BytesIO(content)),)
+    names, forms = table["name"].to_pylist(), table["form"].to_pylist()
+    for start, stop in pairwise([*np.flatnonzero(table["form"].is_valid()), len(table)]):
+        content = b"".join(table["content"][start:stop].to_pylist())
+        pieces[names[start]] += (READERS[forms[start]](BytesIO(content)),)
     return dict(pieces)
 
 

@@ -23,7 +23,6 @@ from pipeline.fusion.matrices import (
 from pipeline.fusion.nearness import cell_numbers
 from pipeline.fusion.sources import Poll, Source, Survey, donors_of, poll
 
-CANDIDATES = 60
 BUSY_BONUS = 0.2
 # The share of words that are taken to name a place outside the catalog, before any is looked at.
 FOREIGN_WORDS = 0.002
@@ -50,8 +49,7 @@ def place_evidence(lore: Lore, facts: Facts, rows: np.ndarray, opinions: list[So
     # Neighbouring places are about as likely to be within reach. The busiest is most often the very spot.
     survey.bonus = BUSY_BONUS * np.log((at_the_spot + 0.5) / (nearby + 0.5))
     nothing = sp.csr_array((len(facts), len(nearby)), dtype=np.float32)
-    most = max(CANDIDATES, settings.run.places_per_photo)
-    return Evidence.of(survey, visitors, nothing, at_the_spot > 0, nothing, most)
+    return Evidence.of(survey, visitors, nothing, at_the_spot > 0, nothing, settings.run.places_per_photo)
 
 
 def _visitors(facts: Facts) -> list[np.ndarray]:

@@ -1,20 +1,23 @@
 """Practice: hide some answers, gather evidence without them, and see which candidates were right."""
 
-from dataclasses import dataclass, replace
-from statistics import mode
+from collections.abc import Sequence
+from dataclasses import dataclass, is_dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from pipeline.annotation.suggesting import Looks
 from pipeline.config import Settings
-from pipeline.fusion.catalog import Catalog
+from pipeline.fusion.corpus import Corpus
+from pipeline.fusion.evidence import Candidates
 from pipeline.fusion.facts import Facts
-from pipeline.fusion.hiding import Exercise, Questions, hide
+from pipeline.fusion.hiding import Exercise, hide
 from pipeline.fusion.lore import Lore
 from pipeline.fusion.matrices import entries_at, row_sizes
 from pipeline.fusion.model import EVIDENCE
 from pipeline.fusion.nearness import REACH_M, distances_m
-from pipeline.fusion.opinions import Advisers, as_adviser, graph_of
+from pipeline.fusion.opinions import Advisers, graph_of
+from pipeline.fusion.questions import Batches, Questions
 from pipeline.fusion.spelling import Spelling
 from pipeline.parallel import Workers
 from pipeline.ranking import Suggestions
@@ -26,33 +29,30 @@ RANKS_JUDGED = {"tags": 5, "places": 1}
 class Lesson:
     """Questions about one kind of item."""
 
-    layout: int
     opinions: int
     questions: Questions
     ith_scores: np.ndarray
-    """For each question, as are the next three: what ITH earns."""
+    """For each question, as are the next two: what ITH earns."""
     worth: np.ndarray
     """What a right item earns: 1 for the first place, and its part of F1 for a tag."""
-    has_company: np.ndarray
     positions: np.ndarray
-    question_nums: np.ndarray
-    """For each candidate, as are the rest."""
-    item_nums: np.ndarray
-    features: np.ndarray
-    bonus: np.ndarray
+    candidates: Candidates
+    """Their rows are those of the questions."""
     is_right: np.ndarray
+    """For each candidate."""
 
     @classmethod
     def joined(cls, lessons: list["Lesson"]) -> "Lesson":
-        """Hiding can cost a small catalog a source, and such a round is left out."""
-        layout = mode(lesson.layout for lesson in lessons)
-        lessons = [lesson for lesson in lessons if lesson.layout == layout]
-        firsts = np.cumsum([0, *(len(lesson.worth) for lesson in lessons)])
-        columns = zip(*(vars(lesson.questions).values() for lesson in lessons), strict=True)
-        arrays = [name for name, value in vars(lessons[0]).items() if isinstance(value, np.ndarray)]
-        whole = {name: np.concatenate([getattr(lesson, name) for lesson in lessons]) for name in arrays}
-        whole["question_nums"] += np.repeat(firsts[:-1], [len(lesson.is_right) for lesson in lessons])
-        return cls(layout, lessons[0].opinions, Questions(*map(np.concatenate, columns)), **whole)
+        whole = _end_to_end(lessons)
+        firsts = np.cumsum([0, *(len(lesson.worth) for lesson in lessons[:-1])])
+        whole.candidates.rows[:] += np.repeat(firsts, [len(lesson.is_right) for lesson in lessons])
+        return whole
+
+
+def _end_to_end(parts: Sequence[Any]) -> Any:
+    if is_dataclass(first := parts[0]):
+        return type(parts[0])(*(_end_to_end([getattr(part, name) for part in parts]) for name in vars(first)))
+    return np.concatenate(parts) if isinstance(first, np.ndarray) else first
 
 
 Lessons = dict[tuple[str, str], Lesson]
@@ -60,18 +60,18 @@ Lessons = dict[tuple[str, str], Lesson]
 
 
 def practise(
-    number: int, catalog: Catalog, looks: Looks | None, keys: np.ndarray, settings: Settings, purposes: tuple[str, ...]
+    number: int, corpus: Corpus, looks: Looks | None, batches: Batches, settings: Settings, purposes: tuple[str, ...]
 ) -> Lessons:
     """One round."""
-    exercise = hide(catalog.facts, keys, number, settings.tags.min_photos)
-    known, lessons = replace(catalog, facts=exercise.facts), {}
-    asked = {kind: own.where(sum(map(own.used_to, purposes)) > 0) for kind, own in exercise.questions.items()}
+    exercise = hide(corpus.facts, batches, number, settings.tags.min_photos)
+    known, lessons = replace(corpus, facts=exercise.facts), {}
+    asked = {kind: own.where(np.any([*map(own.used_to, purposes)], axis=0)) for kind, own in exercise.questions.items()}
     if not (asked := {kind: own for kind, own in asked.items() if len(own.tasks) and known.facts.items(kind).nnz}):
         return {}
-    lore = Lore(known, is_for_keeps=False)
-    advisers = Advisers.of(known, graph_of(known, Workers()), looks, as_adviser(settings), Workers())
+    lore = Lore(known.available, known, is_for_keeps=False)
+    advisers = Advisers.of(known, graph_of(known, Workers()), looks, settings, Workers())
     by_ith = advisers.ith.ask(np.unique(np.concatenate([questions.photo_nums for questions in asked.values()])))
-    marker = Marker(catalog.facts, exercise, Spelling.of(lore, known.facts))
+    marker = Marker(corpus.facts, exercise, Spelling.of(lore, known.facts))
     for kind, questions in asked.items():
         opinions = advisers.sources(kind, known.facts, questions.photo_nums, by_ith[kind])
         opinions = [opinion.only_for(questions.has_opinions) for opinion in opinions]
@@ -80,17 +80,12 @@ def practise(
             if len(rows := np.flatnonzero(questions.used_to(purpose))):
                 own, found = questions.where(rows), evidence.candidates(rows)
                 lessons[kind, purpose] = Lesson(
-                    layout=evidence.layout,
                     opinions=len(opinions),
                     questions=own,
                     ith_scores=marker.scores(kind, own.photo_nums, by_ith[kind]),
                     worth=marker.worth(kind, own.photo_nums),
-                    has_company=evidence.has_company[rows],
-                    positions=catalog.facts.positions[own.photo_nums],
-                    question_nums=np.searchsorted(rows, found.rows),
-                    item_nums=found.item_nums,
-                    features=found.features,
-                    bonus=found.bonus,
+                    positions=corpus.facts.positions[own.photo_nums],
+                    candidates=replace(found, rows=np.searchsorted(rows, found.rows)),
                     is_right=marker.is_right(kind, questions.photo_nums[found.rows], found.item_nums),
                 )
     return lessons

@@ -7,10 +7,8 @@ import pyarrow as pa
 
 from pipeline.fusion.facts import Facts
 from pipeline.fusion.keeping import Schooling, pack_lore
-from pipeline.fusion.matrices import entries_at
 from pipeline.fusion.model import Model
-from pipeline.fusion.opinions import ITH_REASON, Advisers
-from pipeline.fusion.tag_evidence import open_tags
+from pipeline.fusion.opinions import Advisers, Ith
 from pipeline.ranking import Ranking, Suggestions
 
 PHOTOS_A_PART = 25_000
@@ -22,7 +20,9 @@ MOST_PARTS_AN_OWNER = 4
 class FusedRanker:
     model: Model
     facts: Facts
-    advisers: Advisers
+    advisers: Advisers | None
+    stand_in: Ith | None
+    """For a kind that there was too little to learn from."""
     schooling: Schooling
 
     @property
@@ -34,24 +34,17 @@ class FusedRanker:
         return {"held_out": self.schooling.held_out, "judges": self.schooling.packed(), "lore": lore}
 
     def rank(self, photos: np.ndarray) -> Ranking:
-        (facts, rows), by_ith = self.facts.around(photos), self.advisers.ith.ask(photos)
+        facts, rows = self.facts.around(photos)
+        advice = self.advisers.ith.ask(photos) if self.advisers else {}
+        by_ith = self.stand_in.ask(photos) if self.stand_in else {}
         found, details = {}, {}
         for kind, is_asked in facts.lacking(rows).items():
-            if kind in self.model.judges:
-                opinions = self.advisers.sources(kind, self.facts, photos[is_asked], by_ith[kind])
+            if self.advisers and kind in self.model.judges:
+                opinions = self.advisers.sources(kind, self.facts, photos[is_asked], advice[kind])
                 best, details[kind] = self.model.suggest(kind, facts, rows[is_asked], opinions)
             else:
-                own = replace(by_ith[kind], photo_nums=rows[np.searchsorted(photos, by_ith[kind].photo_nums)])
-                best, details[kind] = self._unlearnt(kind, facts, own)
+                ith = by_ith.get(kind, Suggestions.joined([]))
+                ith = replace(ith, photo_nums=rows[np.searchsorted(photos, ith.photo_nums)])
+                best, details[kind] = self.model.unlearnt(kind, facts, ith)
             found[kind] = replace(best, photo_nums=photos[np.searchsorted(rows, best.photo_nums)])
         return Ranking(found["tags"], found["places"], details=details)
-
-    def _unlearnt(self, kind: str, facts: Facts, ith: Suggestions) -> tuple[Suggestions, pa.Table]:
-        """ITH's suggestions, under the rules on owners and spelling."""
-        if kind == "tags":
-            is_own = entries_at(facts.owner_tags, facts.owners[ith.photo_nums], ith.item_nums) > 0
-            ith = ith.where(is_own | open_tags(self.model.lore, self.model.settings.fused)[ith.item_nums])
-        best = Suggestions.ranked(ith.photo_nums, ith.item_nums, ith.scores, self.model.wanted(kind))
-        count = len(best.ranks)
-        details = pa.table({"probability": pa.nulls(count, pa.float64()), "reason": pa.repeat(ITH_REASON, count)})
-        return best, self.model.spelt(facts, best, details) if kind == "tags" else details

@@ -109,7 +109,8 @@ class Survey:
         )
 
     def recall(self, name: str, work: Callable[[Facts], Any]) -> Any:
-        return self.lore.recall(f"{self.kind}: {name}", work)
+        """A piece of the lore. `work` is given the facts about all photos."""
+        return self.lore.recall(f"{self.kind}: {name}", lambda corpus: work(corpus.facts))
 
     def add(self, source: Source) -> Source:
         source = replace(source, reason=source.reason.replace("{crowd}", self.crowd_word))

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
+from pipeline.fusion.corpus import Corpus
 from pipeline.fusion.facts import Facts
 from pipeline.fusion.lore import Lore
 from pipeline.fusion.matrices import (
@@ -45,8 +46,9 @@ class Spelling:
         return np.select([own > 0, titled > 0], [own - 1, titled - 1], self.first_shown + tag_nums)
 
 
-def _usual_spellings(facts: Facts) -> tuple[sp.csr_array]:
+def _usual_spellings(corpus: Corpus) -> tuple[sp.csr_array]:
     """(terms, spellings): a title's word is written as the vocabulary shows it, or else as most owners type it."""
+    facts = corpus.facts
     words, owners = facts.words, column_sizes(summed_by(facts.owners, facts.spellings))
     merit = np.where(np.arange(len(words.spellings)) < words.first_shown, owners, 1e9)
     by_term = one_hot(words.term_of_spelling, len(words.terms)).T.tocsr()

@@ -28,7 +28,6 @@ from pipeline.fusion.matrices import (
 from pipeline.fusion.nearness import cells, in_cells
 from pipeline.fusion.sources import Poll, Source, Span, Survey
 
-CANDIDATES = 60
 # Of unit vectors: about 100 km.
 LOCAL_SPREAD = 0.01
 USED = "used it"
@@ -37,7 +36,7 @@ REACHES = {"200 m": 200, "2 km": 2_000, "20 km": 20_000, "200 km": 200_000}
 
 def open_tags(lore: Lore, settings: FusedSettings) -> np.ndarray:
     """Whether enough owners use each tag for it to be offered to others."""
-    return lore.recall("owners of tags", lambda every: [column_sizes(every.owner_tags)])[0] >= settings.min_owners
+    return lore.recall("owners of tags", lambda every: [column_sizes(every.facts.owner_tags)])[0] >= settings.min_owners
 
 
 def tag_evidence(lore: Lore, facts: Facts, rows: np.ndarray, opinions: list[Source], settings: Settings) -> Evidence:
@@ -67,8 +66,9 @@ def tag_evidence(lore: Lore, facts: Facts, rows: np.ndarray, opinions: list[Sour
     survey.has_company = row_sizes(facts.terms)[rows] > 0
     own_tags = binary(facts.terms[rows] @ one_hot(facts.words.tag_of_term, len(facts.words.tags)))
     is_open = open_tags(lore, settings.fused)
-    most = max(CANDIDATES, settings.run.tags_per_photo)
-    return Evidence.of(survey, survey.recall("traits", _tag_traits), own_tags, is_open, facts.owner_tags, most)
+    return Evidence.of(
+        survey, survey.recall("traits", _tag_traits), own_tags, is_open, facts.owner_tags, settings.run.tags_per_photo
+    )
 
 
 def _dated(facts: Facts, part: Callable[[pa.ChunkedArray], pa.ChunkedArray], width: int) -> sp.csr_array:

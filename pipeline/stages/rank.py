@@ -54,7 +54,9 @@ def compute(context: RunContext) -> StageCounts:
 
 def _earlier(context: RunContext) -> Callable[[str], pa.Table] | None:
     plan, live = context.run.plan(), context.store.publications.live_manifest()
-    if plan and live and (live.code_version, live.settings) == (plan.code_version, plan.settings):
+    is_alike = plan and live and (live.code_version, live.settings) == (plan.code_version, plan.settings)
+    # Nothing that was learnt from forgotten photos outlives their run.
+    if live and is_alike and not context.store.takedowns.forgotten(since=live.started_at):
         # Damage is no loss: the method learns again.
         with suppress(DamagedError):
             return {name: context.store.run(live.run_id).read(name) for name in ("judges", "held_out")}.__getitem__

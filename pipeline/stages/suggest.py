@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from pipeline.config import FileSettings, Settings
 from pipeline.errors import InputError, RunError
-from pipeline.fusion.catalog import Catalog
+from pipeline.fusion.corpus import Corpus
 from pipeline.fusion.facts import Names
 from pipeline.fusion.keeping import Schooling, unpack_lore
 from pipeline.fusion.lore import Lore
@@ -48,8 +48,10 @@ def suggest(store: Store, path: Path, run_id: str | None, settings: FileSettings
     run, new = store.run(manifest.run_id), _read(path, settings)
     model, names = _model(store, run, manifest)
     known = run.read("photos", PHOTOS.schema.names)
+    if "places" not in model.judges and new["latitude"].null_count:
+        log.warning("Warning: run %s had too few positions to learn from, so it suggests no places.", run.run_id)
     dated = new
-    if known["uploaded_at"].null_count < len(known):
+    if model.lore.available.upload_dates:
         times = new["uploaded_at"].fill_null(datetime.now(UTC))
         dated = new.set_column(new.column_names.index("uploaded_at"), "uploaded_at", times)
     # A photo that the run has is scored as the file has it now.
@@ -86,16 +88,16 @@ def _read(path: Path, settings: FileSettings) -> pa.Table:
 def _model(store: Store, run: Run, manifest: Manifest) -> tuple[Model, Names]:
     if manifest.code_version != code_version():
         raise RunError(f"Run {run.run_id} was made by another version of tagatlas. Make a new one: `tagatlas run`.")
-    judges = Schooling.unpacked(kept, run.read("held_out")).judges if (kept := run.read("judges")) else {}
-    if "tags" not in judges:
+    schooling = Schooling.unpacked(kept, run.read("held_out")) if (kept := run.read("judges")) else None
+    if not schooling or "tags" not in schooling.judges:
         raise RunError(
             f"Run {run.run_id} has no model for new photos. Only `fused` leaves one, on a catalog that is large "
             "enough to learn from. Add the photos with `tagatlas run PATH` instead."
         )
     settings = Settings(**manifest.settings)
     if packed := run.read("lore"):
-        lore, names = unpack_lore(packed)
+        lore, names = unpack_lore(packed, schooling.available)
     else:  # A takedown has erased it.
-        catalog = Catalog.of(Material(run.read, StoredImages(store, run.read)), settings.fused.without)
-        lore, names = Lore(catalog, is_for_keeps=False), catalog.facts.names
-    return Model(lore, judges, settings), names
+        corpus = Corpus.of(Material(run.read, StoredImages(store, run.read)), settings.fused.without)
+        lore, names = Lore(schooling.available, corpus, is_for_keeps=False), corpus.facts.names
+    return Model(lore, schooling.judges, settings), names

@@ -68,7 +68,7 @@ def _all_parts(store: Store, name: str, run_id: str | None) -> Iterator[pa.Table
     if name == "owners":
         return iter([store.catalog.read(OWNERS, extra=["observed_at"]).sort_by("owner_id")])
     if name == "photos" and run_id is None:
-        return iter([store.catalog.read(PHOTOS, extra=["source"]).sort_by("photo_id")])
+        return iter([store.catalog.read(PHOTOS, extra=["owner_name", "source"]).sort_by("photo_id")])
     run = store.run(store.manifest(run_id).run_id)
     if name == "incidence":
         return iter([Hypergraph.read(run.read).incidence_table()])

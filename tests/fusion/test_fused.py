@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -16,7 +17,14 @@ from pipeline.cli.commands import app
 from pipeline.config import Settings
 from pipeline.demo.world import generate_world
 from pipeline.errors import InputError, RunError
+from pipeline.fusion.corpus import Corpus
+from pipeline.fusion.fitting import fit_fused
+from pipeline.fusion.practice import practise
+from pipeline.fusion.questions import UNTAGGED, Batches
+from pipeline.material import Material
+from pipeline.parallel import Workers
 from pipeline.places.sphere import haversine
+from pipeline.stages.materials import StoredImages
 from pipeline.tags.normalising import tag_key
 from tests.samples import photo, write_rows
 
@@ -240,3 +248,57 @@ def test_a_night_with_little_new_keeps_the_trees_and_refreshes_every_photo(copy)
 
     copy.import_files(write_rows("edits.jsonl", [shown(row) | {"tags": [*row["tags"], "sun"]} for row in PHOTOS[::8]]))
     assert trees(copy.run()) != trees(first)
+
+
+def test_losing_a_whole_source_to_a_takedown_does_not_upset_the_model(fused, copy):
+    new = write_rows("new.jsonl", [row | {"photo_id": f"new{n}", "tags": []} for n, row in enumerate(PHOTOS[::40])])
+    ties = {row["owner_id"] for row in WORLD.contacts}
+    # Only these photos go, so their owner's ties stay in the run.
+    copy.forget(photos=[row["photo_id"] for row in PHOTOS if row["owner_id"] == min(ties)])
+    run = copy._store.run(copy.status().run.run_id)
+    run.rewrite("memberships", lambda table: table[:0])
+    before, after = (each.suggest(new).tags.to_pandas().query("rank == 1") for each in (fused, copy))
+    assert after.probability.mean() == pytest.approx(before.probability.mean(), abs=0.05)
+
+
+@pytest.fixture(scope="module")
+def material(fused):
+    run = fused._store.run(fused.status().run.run_id)
+    return Material(run.read, StoredImages(fused._store, run.read), run.read)
+
+
+def test_a_photos_suggestions_do_not_depend_on_the_others_in_its_part(material, fused):
+    ranker = fit_fused(material, fused.settings, Workers())
+    everyone = np.arange(len(ranker.facts))
+    whole, some = ranker.rank(everyone), ranker.rank(everyone[5:900:7])
+    for kind in ("tags", "places"):
+        is_some = np.isin(getattr(whole, kind).photo_nums, everyone[5:900:7])
+        assert getattr(whole, kind).item_nums[is_some].tolist() == getattr(some, kind).item_nums.tolist() != []
+        assert whole.details[kind].filter(is_some) == some.details[kind]
+
+
+def test_practice_sees_nothing_of_the_answers_that_it_hides(material, fused):
+    corpus = Corpus.of(material, ())
+    batches = Batches.of(corpus.facts, 0)
+
+    def lesson(facts):
+        return practise(0, replace(corpus, facts=facts), None, batches, fused.settings, ("learn",))["tags", "learn"]
+
+    first = lesson(corpus.facts)
+    asked, rows = first.questions.photo_nums[first.questions.tasks == UNTAGGED], np.arange(len(corpus.facts))
+    rows[asked] = np.roll(asked, len(asked) // 2)
+    second = lesson(replace(corpus.facts, spellings=corpus.facts.spellings[rows]))
+    assert np.array_equal(first.candidates.features, second.candidates.features)
+    assert first.is_right.sum() > second.is_right.sum()
+
+
+@pytest.mark.parametrize(("tagged", "placed"), [(1_000_000, 5_000), (20_000, 20_000), (500, 50)])
+def test_each_kind_gets_enough_practice_however_rare_it_is(tagged, placed):
+    keys = np.random.default_rng(0).integers(0, 2**56, tagged)
+    batches = Batches(keys, {"tags": keys, "places": keys[:placed]})
+    asked = {
+        kind: batches.is_drawn(kind)[: len(own)].sum() * len(batches.rounds("learn")) / 12
+        for kind, own in batches.prints.items()
+    }
+    assert asked["tags"] == pytest.approx(min(tagged, 10_000), rel=0.05)
+    assert asked["places"] >= min(placed, 2_000) if placed >= 100 else asked["places"] == 0

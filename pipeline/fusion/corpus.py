@@ -1,8 +1,9 @@
-"""The facts about all photos of a run, and the ties between them."""
+"""The facts about all photos of a run, and the links between them."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
@@ -14,28 +15,49 @@ from pipeline.material import Material
 from pipeline.numbering import positions_in
 
 
+class Available(NamedTuple):
+    """Which of the optional sources there are. Each adds features, so trees fit only the sources that they learnt."""
+
+    contacts: bool
+    memberships: bool
+    similarities: bool
+    images: bool
+    upload_dates: bool
+    """If not, ids give the order of the uploads."""
+    dates_taken: bool
+
+
 @dataclass(frozen=True)
-class Catalog:
+class Corpus:
     facts: Facts
-    social: dict[str, pa.Table]
+    links: dict[str, pa.Table]
     """`contacts`, `memberships` and `similarities`."""
+    available: Available
 
     @classmethod
     def of(cls, material: Material, without: tuple[str, ...]) -> Self:
         photos, graph = without_titles(material.read("photos"), without), material.graph
-        social = {
+        links = {
             name: material.read(name)[: 0 if "social" in without else None] for name in ("contacts", "memberships")
         }
-        social["similarities"] = material.similarities[: 0 if "pixels" in without else None]
+        links["similarities"] = material.similarities[: 0 if "pixels" in without else None]
         words, runs = Words.of(photos["title"], material.read("vocabulary"), graph.names("tag"))
         places, clusters = graph.names("place"), material.read("clusters")
         centres = positions_of(clusters.take(positions_in(places, clusters["place_id"])))
         names = Names(words, places, centres, pc.unique(photos["owner_id"]).sort())
-        return cls(Facts.of(names, photos, material.read("photo_places")["place_id"], runs), social)
+        facts = Facts.of(names, photos, material.read("photo_places")["place_id"], runs)
+        uploaded, taken = (pc.count(photos[column]).as_py() for column in ("uploaded_at", "taken_at"))
+        available = Available(
+            **{name: len(table) > 0 for name, table in links.items()},
+            images="pixels" not in without and len(material.images.photo_ids) > 0,
+            upload_dates=bool(2 * uploaded > np.isfinite(facts.id_numbers()).sum()),
+            dates_taken=taken > 0,
+        )
+        return cls(facts, links, available)
 
     def ties(self, name: str) -> sp.csr_array:
         """(owners, owners) for `contacts`, and (owners, groups) for `memberships`."""
-        table, owner_ids = self.social[name], self.facts.names.owner_ids
+        table, owner_ids = self.links[name], self.facts.names.owner_ids
         others = owner_ids if name == "contacts" else pc.unique(table[1]).sort()
         ties = ones_at(positions_in(table[0], owner_ids), positions_in(table[1], others), (len(owner_ids), len(others)))
         return binary(ties + ties.T.tocsr()) if name == "contacts" else ties
