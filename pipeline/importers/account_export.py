@@ -6,7 +6,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from pipeline.config import FileSettings
 from pipeline.errors import InputError
 from pipeline.flickr.photos import at, listed
 from pipeline.importers.json_files import decode, rows_of
@@ -14,7 +13,8 @@ from pipeline.importers.lines import open_text, read_document
 from pipeline.importers.objects import read_objects
 from pipeline.importers.replies import is_reply
 from pipeline.importers.sources import Source
-from pipeline.quality.columns import NoDatasetError, recognise
+from pipeline.importers.wanted import Wanted
+from pipeline.quality.columns import NoDatasetError
 from pipeline.quality.parsed import Damage, Origin
 
 PHOTO_FILE = re.compile(r"photo_\d+\.json", re.IGNORECASE)
@@ -38,12 +38,12 @@ def is_export_file(source: Source) -> bool:
     return source.within.name == PROFILE_FILE or bool(PHOTO_FILE.fullmatch(source.within.name))
 
 
-def read_account_export(name: str, sources: Sequence[Source], settings: FileSettings) -> tuple[pa.Table, Origin]:
+def read_account_export(name: str, sources: Sequence[Source], wanted: Wanted) -> tuple[pa.Table, Origin]:
     """Rows are numbered in the order of the files' names."""
     profiles = {}
     for source in sources:
         if source.within.name == PROFILE_FILE:
-            if isinstance(profile := _object(source, settings), Damage):  # It may say that positions are private.
+            if isinstance(profile := _object(source, wanted), Damage):  # It may say that positions are private.
                 raise InputError(f"{source.name} is not a JSON object. Download the export again.")
             profiles[_account(profile.get("profile_url"))] = profile
 
@@ -51,20 +51,20 @@ def read_account_export(name: str, sources: Sequence[Source], settings: FileSett
         for source in sources:
             if source.within.name == PROFILE_FILE:
                 continue
-            if isinstance(photo := _object(source, settings), Damage):
+            if isinstance(photo := _object(source, wanted), Damage):
                 yield photo
-            elif is_reply(photo) or "owner_id" in recognise(photo, settings):  # Crawlers use these file names too.
+            elif is_reply(photo) or "owner_id" in wanted.recognise(photo):  # Crawlers use these file names too.
                 yield from rows_of(photo)
             else:
-                yield _row(photo, profiles, settings.owner)
+                yield _row(photo, profiles, wanted.settings.owner)
 
-    return read_objects(name, enumerate(rows(), 1), "photo", settings)
+    return read_objects(name, enumerate(rows(), 1), "photo", wanted)
 
 
-def _object(source: Source, settings: FileSettings) -> dict[str, Any] | Damage:
+def _object(source: Source, wanted: Wanted) -> dict[str, Any] | Damage:
     """Damage names the file and shows none of it, since it may be private."""
     try:
-        with open_text(source, settings.encoding) as text:
+        with open_text(source, wanted.settings.encoding) as text:
             found = decode(read_document(text, source.name))
     except (ValueError, NoDatasetError):
         found = None

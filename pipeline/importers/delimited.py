@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from pipeline.config import FileSettings
 from pipeline.errors import InputError
 from pipeline.importers.grids import Header, Record, possible_headers, read_grid
 from pipeline.importers.lines import MAX_LINE_LENGTH, open_text, read_lines
 from pipeline.importers.sources import Source
+from pipeline.importers.wanted import Wanted
 from pipeline.quality.parsed import Origin
 
 DELIMITERS = ",;\t|"
@@ -30,30 +30,30 @@ class Dialect(NamedTuple):
     """Whether a space follows each delimiter."""
 
 
-def read_delimited(source: Source, settings: FileSettings) -> tuple[pa.Table, Origin]:
+def read_delimited(source: Source, wanted: Wanted) -> tuple[pa.Table, Origin]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
-    with open_text(source, settings.encoding) as text:
+    with open_text(source, wanted.settings.encoding) as text:
         lines = read_lines(text, source.name)
         sample = list(islice(lines, LINES_SAMPLED))
         if sample[0].lower().startswith("sep="):  # A hint that spreadsheets do not show as a row.
             del sample[0]
-        header, dialect, start = _find_header(sample, settings)
+        header, dialect, start = _find_header(sample, wanted)
         header = replace(header, usual_width=usual_width(sample[start:], dialect.delimiter))
         records = _records(source.name, chain(sample[start:], lines), header, dialect)
-        return read_grid(source.name, header, records, settings)
+        return read_grid(source.name, header, records, wanted)
 
 
-def _find_header(lines: list[str], settings: FileSettings) -> tuple[Header, Dialect, int]:
+def _find_header(lines: list[str], wanted: Wanted) -> tuple[Header, Dialect, int]:
     """The best header under any delimiter, and the index of the line after it."""
     candidates = [(Header([], 0), Dialect(",", False), 0)]
     for delimiter in DELIMITERS:
         reader, start = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
         with suppress(csv.Error):
-            for header in possible_headers(reader, settings):
+            for header in possible_headers(reader, wanted):
                 is_padded = not header.is_yfcc and f"{delimiter} " in lines[reader.line_num - 1]
                 start = start if header.is_yfcc else reader.line_num
                 candidates.append((header, Dialect(delimiter, is_padded), start))
-    return max(candidates, key=lambda candidate: candidate[0].merit(settings))
+    return max(candidates, key=lambda candidate: candidate[0].merit(wanted))
 
 
 def usual_width(lines: list[str], delimiter: str) -> int:

@@ -20,6 +20,7 @@ from pipeline.importers.images import FLICKR_NAME
 from pipeline.importers.json_files import read_json
 from pipeline.importers.parquet import column_names, read_parquet
 from pipeline.importers.sources import Source, file_source, folder_sources, joint_digest, shown, zip_sources
+from pipeline.importers.wanted import Wanted
 from pipeline.importers.workbooks import read_sheet, sheet_names
 from pipeline.quality.parsed import Origin, Parsed
 from pipeline.xmp.shots import IMAGE_SUFFIXES, RAW_SUFFIXES
@@ -40,11 +41,11 @@ class Part:
 
     name: str
     digest: str
-    read_cells: Callable[[FileSettings], tuple[pa.Table, Origin]]
+    read_cells: Callable[[Wanted], tuple[pa.Table, Origin]]
 
     def read(self, settings: FileSettings) -> Parsed:
         """Raises InputError if the table as a whole cannot be read. Bad rows are left for `validate`."""
-        table, origin = self.read_cells(settings)
+        table, origin = self.read_cells(Wanted(settings))
         return Parsed.from_table(table, settings, origin)
 
 
@@ -72,10 +73,16 @@ def contents_of(path: Path) -> Iterator[Contents]:
 
 
 def read_file(path: Path, settings: FileSettings) -> Parsed:
+    with only_part(path) as part:
+        return part.read(settings)
+
+
+@contextmanager
+def only_part(path: Path) -> Iterator[Part]:
     with contents_of(path) as contents:
         if len(contents.parts) != 1:
             raise InputError(f"{path} holds {len(contents.parts)} tables. Name a file with one.")
-        return contents.parts[0].read(settings)
+        yield contents.parts[0]
 
 
 def _contents(name: str, sources: list[Source], stack: ExitStack) -> Contents:

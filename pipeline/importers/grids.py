@@ -8,11 +8,10 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.config import FileSettings
 from pipeline.importers.batches import Tally, batched
+from pipeline.importers.wanted import Wanted
 from pipeline.importers.yfcc import yfcc_names
 from pipeline.quality.cells.text import text_array
-from pipeline.quality.columns import match_columns, possible_datasets, recognise
 from pipeline.quality.parsed import Damage, Origin
 from pipeline.spreadsheets import unescape_formulas
 
@@ -42,31 +41,31 @@ class Header:
             return True
         return self.named_width < len(cells) == self.usual_width and not "".join(cells[self.named_width :]).strip()
 
-    def merit(self, settings: FileSettings) -> tuple[int, ...]:
+    def merit(self, wanted: Wanted) -> tuple[int, ...]:
         """The first that is complete is best. Failing that, a refusal lists the likeliest."""
-        known = (1, 0, 0) if self.is_complete else (0, len(recognise(self.names, settings)), len(self.names) > 1)
+        known = (1, 0, 0) if self.is_complete else (0, len(wanted.recognise(self.names)), len(self.names) > 1)
         return (*known, -self.row_number)
 
 
-def possible_headers(rows: Iterable[list[str]], settings: FileSettings) -> Iterator[Header]:
+def possible_headers(rows: Iterable[list[str]], wanted: Wanted) -> Iterator[Header]:
     """Each of the first rows, up to one that names a dataset's columns or is a photo of YFCC100M."""
     for number, cells in zip(range(1, MAX_TITLE_ROWS + 2), rows, strict=False):
         if names := yfcc_names(cells):
             yield Header(names, number - 1, is_complete=True, is_yfcc=True)
             return
-        yield (header := Header(cells, number, bool(possible_datasets(cells, settings))))
+        yield (header := Header(cells, number, wanted.is_header(cells)))
         if header.is_complete:
             return
 
 
-def read_grid(name: str, header: Header, records: Iterable[Record], settings: FileSettings) -> tuple[pa.Table, Origin]:
+def read_grid(name: str, header: Header, records: Iterable[Record], wanted: Wanted) -> tuple[pa.Table, Origin]:
     """`records` are the rows after the header."""
-    wanted = {each: header.names.index(each) for each in match_columns(header.names, name, settings)[1].values()}
+    places = {each: header.names.index(each) for each in wanted.match(header.names, name).values()}
     row_numbers, tally = array("q"), Tally(name)
     damage: dict[int, Damage] = {}
-    chunks: dict[str, list[pa.Array]] = {column: [] for column in wanted}
+    chunks: dict[str, list[pa.Array]] = {column: [] for column in places}
     # Of a damaged row's cells only the first is surely in its place, and only an id is of use in the quarantine.
-    cells_trusted = int("photo_id" in recognise(header.names[:1], settings))
+    cells_trusted = int(wanted.required[0] in wanted.recognise(header.names[:1]))
 
     def rows() -> Iterator[Sequence[str]]:
         for number, (cells, text) in enumerate(records, header.row_number + 1):
@@ -79,13 +78,13 @@ def read_grid(name: str, header: Header, records: Iterable[Record], settings: Fi
             yield cells
 
     for batch in batched(rows()):
-        columns = {each: text_array([cells[at] for cells in batch], pa.string()) for each, at in wanted.items()}
+        columns = {each: text_array([cells[at] for cells in batch], pa.string()) for each, at in places.items()}
         tally.add_rows(len(batch))
         tally.add_cells(columns)
         for column, cells in columns.items():
             chunks[column].append(cells)
-    table = pa.table({column: _joined(chunks.pop(column)) for column in wanted})
-    unread = [each for each in header.names if each not in wanted]
+    table = pa.table({column: _joined(chunks.pop(column)) for column in places})
+    unread = [each for each in header.names if each not in places]
     return table, Origin(
         name, row_numbers, damage=damage, unread_columns=unread, is_localised=True, is_form_encoded=header.is_yfcc
     )

@@ -11,7 +11,6 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 import pyarrow as pa
 
-from pipeline.config import FileSettings
 from pipeline.errors import InputError
 from pipeline.flickr.bodies import from_xml
 from pipeline.importers.grids import CHARACTERS_KEPT
@@ -19,7 +18,8 @@ from pipeline.importers.lines import MAX_LINE_LENGTH, open_text, read_document, 
 from pipeline.importers.objects import Entry, printed, read_objects
 from pipeline.importers.replies import is_reply, photo_rows
 from pipeline.importers.sources import Source
-from pipeline.quality.columns import NoDatasetError, recognise
+from pipeline.importers.wanted import Wanted
+from pipeline.quality.columns import NoDatasetError
 from pipeline.quality.parsed import Damage, Origin
 
 MAX_NESTING = 100
@@ -38,14 +38,14 @@ DECODER = json.JSONDecoder(
 )
 
 
-def read_json(name: str, sources: Sequence[Source], settings: FileSettings) -> tuple[pa.Table, Origin]:
+def read_json(name: str, sources: Sequence[Source], wanted: Wanted) -> tuple[pa.Table, Origin]:
     """A file of JSON Lines numbers its rows by line. Anything else numbers its objects."""
     if len(sources) == 1:
-        with open_text(sources[0], settings.encoding) as text:
+        with open_text(sources[0], wanted.settings.encoding) as text:
             if _has_lines(text):
-                return read_objects(name, _line_entries(text, name), "line", settings)
-    rows = (row for source in sources for row in _file_rows(source, settings))
-    return read_objects(name, enumerate(rows, 1), "object", settings)
+                return read_objects(name, _line_entries(text, name), "line", wanted)
+    rows = (row for source in sources for row in _file_rows(source, wanted))
+    return read_objects(name, enumerate(rows, 1), "object", wanted)
 
 
 def decode(text: str) -> Any:
@@ -86,15 +86,15 @@ def _line_entries(text: TextIOWrapper, name: str) -> Iterator[Entry]:
             yield from ((number, row) for row in rows_of(found))
 
 
-def _file_rows(source: Source, settings: FileSettings) -> Iterator[dict[str, Any] | Damage]:
-    with open_text(source, settings.encoding) as text:
+def _file_rows(source: Source, wanted: Wanted) -> Iterator[dict[str, Any] | Damage]:
+    with open_text(source, wanted.settings.encoding) as text:
         if _has_lines(text):
             yield from (row for _, row in _line_entries(text, source.name))
             return
         document = _document(read_document(text, source.name), source.name)
     if isinstance(document, dict) and not is_reply(document):
         lists = [each for each in document.values() if isinstance(each, list) and each and isinstance(each[0], dict)]
-        if len(lists) == 1 and not recognise(document, settings).keys() & {"photo_id", "owner_id"}:
+        if len(lists) == 1 and not wanted.recognise(document).keys() & {*wanted.required}:
             document = lists[0]  # Such as {"count": 2, "data": [...]}
     for item in document if isinstance(document, list) else [document]:
         yield from rows_of(item)

@@ -22,7 +22,7 @@ def open_text(source: Source, encoding: str) -> Iterator[TextIOWrapper]:
     )
     with source.open() as stream:
         try:
-            text = TextIOWrapper(stream, encoding, newline="")  # type: ignore[type-var]
+            text = TextIOWrapper(stream, encoding, newline="")
         except LookupError as error:
             raise InputError(
                 f"{source.name} cannot be read as {encoding!r}. Set files.encoding to a text encoding."

@@ -7,11 +7,10 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.config import FileSettings
 from pipeline.errors import InputError
 from pipeline.importers.batches import Tally
 from pipeline.importers.sources import Source
-from pipeline.quality.columns import match_columns
+from pipeline.importers.wanted import Wanted
 from pipeline.quality.parsed import Origin
 
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -23,15 +22,15 @@ def column_names(source: Source) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*file.schema_arrow.names, *_partition(source)]))
 
 
-def read_parquet(name: str, sources: Sequence[Source], settings: FileSettings) -> tuple[pa.Table, Origin]:
+def read_parquet(name: str, sources: Sequence[Source], wanted: Wanted) -> tuple[pa.Table, Origin]:
     """The files have the same column names."""
     names = column_names(sources[0])
-    wanted = list(dict.fromkeys(match_columns(names, name, settings)[1].values()))
+    chosen = list(dict.fromkeys(wanted.match(names, name).values()))
     parts, tally = [], Tally(name)
     for source in sources:
         with _opened(source) as file:
             tally.add_rows(file.metadata.num_rows)
-            stored = [column for column in wanted if column in file.schema_arrow.names]
+            stored = [column for column in chosen if column in file.schema_arrow.names]
             batches = []
             for batch in file.iter_batches(ROWS_A_READ, columns=stored, use_threads=False):
                 batch = batch.cast(pa.schema(map(_without_dictionary, batch.schema)))
@@ -40,14 +39,14 @@ def read_parquet(name: str, sources: Sequence[Source], settings: FileSettings) -
                 batches.append(batch)
             part = pa.Table.from_batches(batches) if batches else file.schema_arrow.empty_table().select(stored)
         for column, value in _partition(source).items():
-            if column in wanted and column not in stored:
+            if column in chosen and column not in stored:
                 part = part.append_column(column, pa.repeat(pa.scalar(value, pa.string()), len(part)))
         parts.append(part)
     try:
         table = pa.concat_tables(parts, promote_options="permissive").combine_chunks()
     except pa.ArrowException as error:
         raise InputError(f"{name} differ in the type of a column. Import them one by one.") from error
-    return table, Origin(name, unread_columns=[column for column in names if column not in wanted])
+    return table, Origin(name, unread_columns=[column for column in names if column not in chosen])
 
 
 def _without_dictionary(field: pa.Field) -> pa.Field:

@@ -76,7 +76,7 @@ class Source:
 
     def digest(self) -> str:
         with explained(self.name), self.open_stored() as stored:
-            return hashlib.file_digest(stored, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(stored, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 def joint_digest(sources: Iterable[Source]) -> str:
@@ -94,7 +94,7 @@ def file_source(path: Path, root: Path | None = None) -> Source:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a plain file. Save its content to one.")
         within = PurePosixPath(path.relative_to(root or path.parent).as_posix())
-        return Source(shown(path), within, path.stat().st_size, partial(path.open, "rb"))
+        return Source(shown(path), within, path.stat().st_size, lambda: path.open("rb"))
 
 
 def folder_sources(folder: Path) -> list[Source]:
@@ -142,7 +142,7 @@ def explained(name: str) -> Iterator[None]:
     except (OSError, *DAMAGE) as error:
         if isinstance(error, OSError) and error.errno:
             cure = "Check the path, its permissions and the room in the temporary folder."
-            raise InputError(f"{name} cannot be read: {error.strerror}. {cure}") from error
+            raise InputError(f"{error.filename or name} cannot be read: {error.strerror}. {cure}") from error
         raise InputError(f"{name} is cut short, damaged or misnamed. Save or copy it again.") from error
 
 

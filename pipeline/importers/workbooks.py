@@ -8,10 +8,10 @@ from typing import Any
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
-from pipeline.config import FileSettings
 from pipeline.errors import InputError
 from pipeline.importers.grids import Header, possible_headers, read_grid
 from pipeline.importers.sources import Source, zip_sources
+from pipeline.importers.wanted import Wanted
 from pipeline.quality.parsed import Origin
 
 EXACT_BELOW = 10**15  # A spreadsheet keeps 15 digits.
@@ -23,16 +23,16 @@ def sheet_names(source: Source) -> list[str]:
         return [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == shown]
 
 
-def read_sheet(name: str, source: Source, sheet_name: str, settings: FileSettings) -> tuple[pa.Table, Origin]:
+def read_sheet(name: str, source: Source, sheet_name: str, wanted: Wanted) -> tuple[pa.Table, Origin]:
     with _opened(source) as book:
         sheet = book.get_sheet_by_name(sheet_name, load_merged_cells=False)
 
     def rows() -> Iterator[list[str]]:
         return ([_as_text(cell) for cell in row] for row in (sheet.iter_rows() if sheet.start else ()))
 
-    header = max(possible_headers(rows(), settings), key=lambda each: each.merit(settings), default=Header([], 0))
+    header = max(possible_headers(rows(), wanted), key=lambda each: each.merit(wanted), default=Header([], 0))
     records = ((cells, ",".join(cells)) for cells in islice(rows(), header.row_number, None))
-    return read_grid(name, header, records, settings)
+    return read_grid(name, header, records, wanted)
 
 
 def _as_text(cell: Any) -> str:

@@ -1,7 +1,7 @@
 """Tells from its column names which dataset a table holds."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from pipeline.config import FileSettings
 from pipeline.errors import InputError, SettingsError
@@ -56,11 +56,16 @@ def plain_column(name: str) -> str:
     return re.sub(r"\([^()]*\)|[\W_]", "", name.casefold())
 
 
-_KNOWN = {
-    plain_column(name): (rank, column)
-    for column, aliases in ALIASES.items()
-    for rank, name in enumerate((column, *aliases))
-}
+def ranked(aliases: Mapping[str, Sequence[str]]) -> dict[str, tuple[int, str]]:
+    """Each plain name, with its rank and its column. A column's own name is first."""
+    return {
+        plain_column(name): (rank, column)
+        for column, others in aliases.items()
+        for rank, name in enumerate((column, *others))
+    }
+
+
+_KNOWN = ranked(ALIASES)
 
 
 def columns_of(dataset: Dataset) -> list[str]:
@@ -72,14 +77,19 @@ def recognise(names: Iterable[str], settings: FileSettings) -> dict[str, list[st
     if unknown := set(settings.columns.values()) - {"", *ALIASES}:
         raise SettingsError(f"Setting files.columns: there is no field {listed(unknown)}. Use {', '.join(ALIASES)}.")
     mapped = {name.strip().casefold(): (-1, column) for name, column in settings.columns.items()}
-    meanings = ((mapped.get(name.strip().casefold()) or _KNOWN.get(plain_column(name)), name) for name in names)
-    best: dict[str, int] = {}
-    found: dict[str, list[str]] = {}
-    for rank, column, name in sorted((*meaning, name) for meaning, name in meanings if meaning):
-        if column and best.setdefault(column, rank) == rank:
-            found.setdefault(column, []).append(name)
+    found = best_names(names, lambda name: mapped.get(name.strip().casefold()) or _KNOWN.get(plain_column(name)))
     if "owner_name" in found:
         found.setdefault("owner_id", found["owner_name"])
+    return found
+
+
+def best_names(names: Iterable[str], meaning_of: Callable[[str], tuple[int, str] | None]) -> dict[str, list[str]]:
+    """By column, the names of the lowest rank."""
+    best: dict[str, int] = {}
+    found: dict[str, list[str]] = {}
+    for rank, column, name in sorted((*meaning, name) for name in names if (meaning := meaning_of(name))):
+        if column and best.setdefault(column, rank) == rank:
+            found.setdefault(column, []).append(name)
     return found
 
 
@@ -109,10 +119,14 @@ def match_columns(names: Sequence[str], source: str, settings: FileSettings) -> 
         raise InputError(f"{source} could hold {kinds}: it has {listed(names)}. Keep the columns of only one.")
     wanted = {*columns_of(datasets[0]), *(REMARKS if datasets[0] is PHOTOS else ())}
     found = {column: best for column, best in recognise(names, settings).items() if column in wanted}
+    return datasets[0], only_names(found, source)
+
+
+def only_names(found: Mapping[str, Sequence[str]], source: str) -> dict[str, str]:
     for column, best in found.items():
         if len(best) > 1:
             raise InputError(f"{source} has more than one {column} column: {listed(best)}. Remove or rename one.")
-    return datasets[0], {column: best[0] for column, best in found.items()}
+    return {column: best[0] for column, best in found.items()}
 
 
 def listed(names: Iterable[str]) -> str:

@@ -11,6 +11,7 @@ from pipeline.importers.annotation.images import find_images
 from pipeline.importers.annotation.inria import read_vectors
 from pipeline.importers.annotation.layouts import read_features, read_set
 from tests.annotation_sets import CODES, write_inria, write_samples
+from tests.importers.reading import workbook
 
 LABELS = {"a/1.jpg": ["polar bear", "snow"], "a/2.jpg": [], "007": ["snow"]}
 VOCABULARY = ["snow", "unused", "polar bear"]
@@ -50,7 +51,7 @@ def test_feature_files_of_every_type(suffix, tmp_path):
         (write_inria, "set_train_annot.hvecs", lambda content: content[:8], "has 1 rows, and its list 2"),
         (write_inria, "set_dictionary.txt", lambda content: content + b"more", "has 4 words"),
         (write_inria, "set_test_list.txt", lambda content: b"a/1.jpg", "stands twice"),
-        (write_inria, "set_test_list.txt", None, "set_test_list.txt cannot be opened"),
+        (write_inria, "set_test_list.txt", None, "set_test_list.txt cannot be read: No such file"),
         (write_samples, "test.json", lambda content: content[:-3], "Invalid JSON"),
         (write_samples, "test.json", lambda content: content.replace(b"image_name", b"x"), "at samples.0.image_name"),
         (write_samples, "test.json", lambda content: content.replace(b"snow", b"ice"), "lacks the label 'ice'"),
@@ -82,6 +83,18 @@ def test_a_table_as_people_save_it(name, text, tmp_path):
     Path(name).write_text(text, encoding="utf-8", newline="")
     labelled = read(tmp_path)
     assert (lists(labelled), labelled.is_train) == (LABELS, None)
+
+
+def test_a_spreadsheet_of_labels(tmp_path):
+    rows = [["Mine"], ["File name", "Labels"], *([image, ";".join(labels)] for image, labels in LABELS.items())]
+    Path("labels.xlsx").write_bytes(workbook(rows))
+    assert lists(read(tmp_path)) == LABELS
+
+
+def test_an_object_is_no_label():
+    Path("labels.jsonl").write_text('{"image": "1.jpg", "labels": ["sky"]}\n\n{"image": "2.jpg", "labels": {"a": 1}}')
+    with pytest.raises(InputError, match="row 3: 'labels' is not text"):
+        read("labels.jsonl")
 
 
 def test_a_parquet_table_with_a_split():

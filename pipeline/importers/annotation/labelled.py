@@ -9,7 +9,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from pipeline.errors import InputError
-from pipeline.importers.lines import read_lines
+from pipeline.importers.lines import open_text, read_lines
+from pipeline.importers.sources import file_source
 
 PARTS = ("train", "test")
 ENCODING = "utf-8-sig"
@@ -42,7 +43,8 @@ def label_matrix(lists: Collection[Collection[str]], vocabulary: Sequence[str]) 
 
 def read_list(path: Path, clean: Callable[[str], str] = str.strip) -> list[str]:
     """One entry a line, each once."""
-    entries = [entry for line in read_lines(path, ENCODING) if (entry := clean(line))]
+    with open_text(file_source(path), ENCODING) as text:
+        entries = [entry for line in read_lines(text, str(path)) if (entry := clean(line))]
     check_distinct(entries, str(path))
     return entries
 
