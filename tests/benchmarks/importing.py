@@ -54,6 +54,7 @@ def reader(side, path):
         return lambda: duckdb.sql(f"select {columns} from '{path}'").to_arrow_table()
     from pipeline.config import FileSettings
     from pipeline.importers.files import contents_of
+    from pipeline.importers.wanted import Wanted
 
     if side == "tagatlas import":
         from pipeline.api import Collection
@@ -65,7 +66,7 @@ def reader(side, path):
     with contents_of(path) as contents:
         [part] = contents.parts
     if side == "cells":
-        return lambda: part.read_cells(FileSettings())[0]
+        return lambda: part.read_cells(Wanted(FileSettings()))[0]
     return lambda: part.read(FileSettings()).row_numbers
 
 

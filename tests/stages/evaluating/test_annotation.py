@@ -82,7 +82,7 @@ def test_all_methods_on_feature_files_which_are_sent_once(collect, benchmark, mo
         ({"backbone": "gist"}, InputError, "None of the images .* or use --features"),
         ({"labels": "few.csv"}, InputError, "Of 1 usable images"),
         ({"labels": "few.csv", "split": "standard"}, InputError, "no standard split"),
-        ({"labels": "absent.csv"}, InputError, "absent.csv cannot be opened"),
+        ({"labels": "absent.csv"}, InputError, "absent.csv cannot be read: No such"),
     ],
 )
 def test_a_refusal_leaves_no_store(collect, benchmark, options, error, message):
