@@ -3,6 +3,7 @@ import os
 import pty
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -81,10 +82,15 @@ def test_a_title_cannot_steer_the_terminal_and_progress_goes_to_standard_error(m
     monkeypatch.setenv("TERM", "xterm")
     path = write_rows("a.jsonl", [photo(1, title="[bold]\x1b[2Jtitle")])
     screen, terminal = pty.openpty()
-    assert json.loads(installed("import", path, "--json", stderr=terminal).stdout)["imports"][0]["counts"]["kept"] == 1
-    os.close(terminal)
-    assert b"reading files" in os.read(screen, 4096)
-    os.close(screen)
+    with subprocess.Popen([COMMAND, "import", path, "--json"], stdout=subprocess.PIPE, stderr=terminal) as command:
+        os.close(terminal)
+        shown = b""
+        # A terminal that nobody reads fills up and blocks the command. Its end is an error on Linux.
+        with suppress(OSError), os.fdopen(screen, "rb", buffering=0) as stream:
+            while chunk := stream.read(4096):
+                shown += chunk
+        assert json.load(command.stdout)["imports"][0]["counts"]["kept"] == 1
+    assert b"reading files" in shown
     assert "[bold] [2Jtitle" in output("show", "1")
 
 
