@@ -15,6 +15,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from scipy.linalg import cho_factor, cho_solve
 
 from pipeline.annotation.hyperplanes import Hyperplanes
+from pipeline.annotation.metrics import TOP, best_labels, figures_of, hits_of
 from pipeline.annotation.task import Annotator, Scorer, Task
 from pipeline.parallel import Workers
 
@@ -22,7 +23,6 @@ JITTER = 1e-6
 MOST_ROUNDS = 10
 TOLERANCE = 1e-2
 HELD_OUT_ONE_IN = 5
-TOP = 5
 
 
 class FastTag(Annotator):
@@ -133,9 +133,6 @@ def _ridge_regression(features: np.ndarray, importance: np.ndarray, ridge: float
 
 
 def _validate(scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
-    """Per-label F1 of the top five, up to a constant factor, and which labels were ever found."""
-    chosen = np.zeros_like(truth)
-    np.put_along_axis(chosen, np.argsort(-scores, axis=1)[:, :TOP], True, axis=1)
-    hits = (chosen & truth).sum(axis=0)
-    precision, recall = ((hits / np.maximum(table.sum(axis=0), 1)).sum() for table in (chosen, truth))
-    return precision * recall / (precision + recall) if hits.any() else 0.0, hits > 0
+    """Per-label F1, and which labels were ever found."""
+    given = best_labels(scores)
+    return figures_of(given, truth).f1, hits_of(given, truth) > 0

@@ -13,7 +13,7 @@ from pipeline.fusion.judge import Judge
 from pipeline.fusion.nearness import distances_m
 from pipeline.fusion.practice import RANKS_JUDGED, Lesson, Lessons
 from pipeline.fusion.questions import LEAST_BATCHES, SINGLE, TASKS
-from pipeline.fusion.training import MEMBERS, Examples, platt, train_member, train_screen
+from pipeline.fusion.training import MEMBERS, Examples, finalists_of, platt, thinned, train_member, train_screen
 from pipeline.parallel import Workers
 from pipeline.ranking import HELD_OUT, Suggestions
 
@@ -32,15 +32,15 @@ def learn(
     """
     kinds = [kind for kind in RANKS_JUDGED if _is_enough(lessons.get((kind, "learn")), lessons.get((kind, "check")))]
     counts = {"tags": max(FINALISTS, run.tags_per_photo), "places": max(FINALISTS, run.places_per_photo)}
-    parts = [(_examples(lessons.pop((kind, "learn"))), counts[kind]) for kind in kinds]
-    screens = dict(zip(kinds, workers.map(train_screen, parts, run.seed, label="learning to screen"), strict=True))
-    del parts
+    examples = {kind: _examples(lessons.pop((kind, "learn"))) for kind in kinds}
+    samples = [thinned(examples[kind]) for kind in kinds]
+    screens = dict(zip(kinds, workers.map(train_screen, samples, run.seed, label="learning to screen"), strict=True))
+    finalists = {kind: finalists_of(examples.pop(kind), screens[kind], counts[kind]) for kind in kinds}
     members = [(kind, run.seed + number) for kind in kinds for number in range(MEMBERS)]
-    finalists = {kind: examples for kind, (_, examples) in screens.items()}
     grown, learnt = list(workers.map(train_member, members, finalists, label="learning to judge")), {}
     for number, kind in enumerate(kinds):
         lesson, final = lessons[kind, "check"], Forest.averaged(grown[number * MEMBERS : (number + 1) * MEMBERS])
-        judge = Judge(screens[kind][0], final, counts[kind], lesson.opinions)
+        judge = Judge(screens[kind], final, counts[kind], lesson.opinions)
         judge = _calibrated(kind, judge, lesson, centres)
         learnt[kind] = judge, held_out_scores(kind, judge, lesson, centres)
     return learnt

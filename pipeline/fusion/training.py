@@ -24,7 +24,7 @@ PARAMETERS = {
     "verbosity": -1,
 }
 LEARNING_RATES = {"tags": 0.15, "places": 0.08}
-SCREENING_TREES = 20
+SCREENING_TREES, SCREENING_EXAMPLES = 20, 400_000
 # The final trees are the mean of this many sets, which differ in their seed and can be grown side by side.
 MEMBERS, TREES = 2, 140
 
@@ -41,14 +41,22 @@ class Examples(NamedTuple):
         return Examples(*(column[rows] for column in self))
 
 
-def train_screen(part: tuple[Examples, int], seed: int) -> tuple[Forest, Examples]:
-    """The screen, and each question's finalists, of which the part gives the number."""
-    examples, finalists = part
-    some = examples.where(examples.is_right | (np.arange(len(examples.weights)) % 3 == 0))
-    some = some._replace(weights=some.weights * np.where(some.is_right, 1, 3))
-    screen = _grow(some, SCREENING_TREES, learning_rate=0.25, max_delta_step=4, seed=seed)
-    left, features = screened(screen, examples.features, examples.question_nums, finalists)
-    return screen, examples.where(left)._replace(features=features)
+def thinned(examples: Examples) -> Examples:
+    """Enough to train a screen on: the right candidates, and one in a few of the others, which stands for those."""
+    step = max(3, len(examples.weights) // SCREENING_EXAMPLES)
+    some = examples.where(
+        examples.is_right | (np.random.default_rng(0).integers(step, size=len(examples.weights)) == 0)
+    )
+    return some._replace(weights=some.weights * np.where(some.is_right, 1, step))
+
+
+def train_screen(examples: Examples, seed: int) -> Forest:
+    return _grow(examples, SCREENING_TREES, learning_rate=0.25, max_delta_step=4, seed=seed)
+
+
+def finalists_of(examples: Examples, screen: Forest, count: int) -> Examples:
+    left, features = screened(screen, examples.features, examples.question_nums, count)
+    return Examples(features, *(column[left] for column in examples[1:]))
 
 
 def train_member(part: tuple[str, int], finalists: dict[str, Examples]) -> Forest:

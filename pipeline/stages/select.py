@@ -68,6 +68,7 @@ def _frequent(values: pa.ChunkedArray, least: int) -> pa.Array:
 
 
 def _among(table: pa.Table, allowed: pa.Array, *columns: str) -> pa.Table:
-    for column in columns:
+    # Arrow would hash all that is allowed, even for an empty table.
+    for column in columns if table else ():
         table = table.filter(pc.is_in(table[column], allowed))
     return table

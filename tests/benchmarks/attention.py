@@ -5,7 +5,7 @@ import scipy.sparse as sp
 from sklearn.model_selection import KFold, ParameterGrid
 
 from pipeline.annotation.central_attention import CentralAttention
-from pipeline.evaluation.annotation.metrics import best_labels
+from pipeline.annotation.metrics import best_labels
 from pipeline.evaluation.annotation.prediction import Evidence, predict
 from pipeline.evaluation.annotation.search import choose
 from pipeline.evaluation.annotation.splits import FOLDS, SEEDS, ten_ninety

@@ -16,10 +16,10 @@ from sklearn.preprocessing import normalize
 
 from pipeline.annotation import kernel_ridge
 from pipeline.annotation.central_attention import CentralAttention, WholeGraph
+from pipeline.annotation.metrics import per_label
 from pipeline.annotation.pixels import Pixels
 from pipeline.annotation.task import Task
 from pipeline.config import Settings, StoreSettings, VisionSettings
-from pipeline.evaluation.annotation.metrics import per_label
 from pipeline.evaluation.annotation.splits import ten_ninety
 from pipeline.importers.annotation.layouts import read_set
 from pipeline.parallel import Workers

@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
+from pipeline.annotation.metrics import per_label
 from pipeline.annotation.registry import annotator_class
 from pipeline.annotation.task import Task
-from pipeline.evaluation.annotation.metrics import per_label
 from pipeline.evaluation.annotation.splits import SEEDS, ten_ninety
 from pipeline.parallel import Workers
 

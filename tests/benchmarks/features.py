@@ -18,8 +18,8 @@ from scipy.stats import zscore
 from sklearn.kernel_ridge import KernelRidge
 from threadpoolctl import threadpool_limits
 
+from pipeline.annotation.metrics import per_label
 from pipeline.config import StoreSettings, VisionSettings
-from pipeline.evaluation.annotation.metrics import per_label
 from pipeline.evaluation.annotation.splits import ten_ninety
 from pipeline.parallel import Workers
 from pipeline.stages.embedding import embed_missing, name_vectors, stored_vectors

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import precision_recall_fscore_support
 
-from pipeline.evaluation.annotation.metrics import per_label
+from pipeline.annotation.metrics import per_label
 from pipeline.evaluation.annotation.splits import SEEDS, ten_ninety
 
 

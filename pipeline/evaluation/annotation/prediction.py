@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from pipeline.annotation.metrics import best_labels
 from pipeline.annotation.task import Annotator, Task
-from pipeline.evaluation.annotation.metrics import best_labels
 from pipeline.parallel import Workers
 
 SCORES_A_BLOCK = 2_000_000

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from pipeline.annotation.metrics import Figures, figures_of
 from pipeline.annotation.task import Annotator
-from pipeline.evaluation.annotation.metrics import Figures, figures_of
 from pipeline.evaluation.annotation.prediction import Evidence, predict
 from pipeline.evaluation.annotation.search import choose
 from pipeline.parallel import Workers

@@ -14,8 +14,8 @@ from dask_ml.model_selection import GridSearchCV
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import KFold, ParameterGrid
 
+from pipeline.annotation.metrics import figures_of
 from pipeline.annotation.task import Annotator
-from pipeline.evaluation.annotation.metrics import figures_of
 from pipeline.evaluation.annotation.prediction import Evidence, predict
 from pipeline.evaluation.annotation.splits import FOLDS
 from pipeline.parallel import Workers

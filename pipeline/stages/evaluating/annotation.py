@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from pipeline.annotation.metrics import TOP
 from pipeline.annotation.registry import ANNOTATORS, annotator_class
 from pipeline.annotation.task import Annotator
 from pipeline.config import EvaluationSettings, Settings
 from pipeline.errors import InputError, SettingsError
-from pipeline.evaluation.annotation.metrics import TOP
 from pipeline.evaluation.annotation.prediction import Evidence
 from pipeline.evaluation.annotation.protocol import Outcome, evaluate
 from pipeline.evaluation.annotation.splits import FOLDS, SEEDS, ten_ninety

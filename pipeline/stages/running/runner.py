@@ -114,7 +114,7 @@ def _compute(store: Store, run: Run, plan: Plan, name: str, key: str, workers: W
 
 
 def _reuse(store: Store, run: Run, name: str, key: str) -> StageRecord | None:
-    for plan in store.plans()[:RUNS_SEARCHED_FOR_REUSE] if STAGES[name].is_reusable else ():
+    for plan in store.recent_plans(RUNS_SEARCHED_FOR_REUSE) if STAGES[name].is_reusable else ():
         other = store.run(plan.run_id)
         # Damaged output is no loss: it is computed again.
         with suppress(StoreError):

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 from pipeline.errors import DamagedError
 from pipeline.numbering import number_distinct, rank_within
 from pipeline.parallel import Workers
+from pipeline.places.succession import Succession
 from pipeline.stages.incidence import hypergraph_of
 from pipeline.stages.running.planning import TAKEDOWN_CAUSE, is_overtaken
 from pipeline.store.features import name_digest
@@ -13,6 +14,7 @@ from pipeline.store.records import Plan
 from pipeline.store.runs import Run
 from pipeline.store.store import Store
 from pipeline.store.takedowns import Erased
+from pipeline.witnesses import witnesses
 
 # The tables whose rows are about a photo or an owner.
 OWN_ROWS = (
@@ -65,14 +67,18 @@ def _rewrite(store: Store, run: Run, erased: Erased) -> None:
     """`photos` changes last, so a rewrite that is cut short is found, and done again."""
     run.forbid_reuse()
     tables = {name: erased.removed_from(run.read(name)) for name in OWN_ROWS}
+    placed = tables["photos"].drop_columns("tags").append_column("tags", tables["photo_tags"]["tags"])
+    placed = placed.append_column("place_id", tables["photo_places"]["place_id"])
+    places = Succession.of(run.read("clusters"), placed, witnesses(tables["photos"]))
+    tables["photo_places"] = places.applied_to(tables["photo_places"])
     graph = hypergraph_of(lambda name, columns: tables[name].select(columns or tables[name].column_names), Workers())
 
-    # A spelling, tag or place that only they had is theirs too.
+    # A spelling or tag that only they had is theirs too.
     spellings = pc.unique(pc.list_flatten(tables["photos"]["tags"]))
     vocabulary = run.read("vocabulary")
     kept = vocabulary.filter(pc.is_in(vocabulary["tag"], graph.names("tag")))["spelling"].combine_chunks()
     offerable = pa.concat_arrays([graph.names("tag"), kept.filter(pc.is_in(kept, spellings))])
-    remaining = {"spelling": spellings, "tag": offerable, "place_id": graph.names("place")}
+    remaining = {"spelling": spellings, "tag": offerable}
 
     def still_used(table: pa.Table, column: str) -> pa.Table:
         return table.filter(pc.is_in(table[column], remaining[column]))
@@ -82,9 +88,11 @@ def _rewrite(store: Store, run: Run, erased: Erased) -> None:
     # It holds their words and whereabouts. `suggest` works it out again from what is left.
     run.rewrite("lore", lambda table: table[:0])
     run.rewrite("vocabulary", lambda table: still_used(table, "spelling"))
-    run.rewrite("clusters", lambda table: still_used(table, "place_id"))
     run.rewrite("tags", lambda part: _ranked_again(still_used(erased.removed_from(part), "tag")))
-    run.rewrite("places", lambda part: _ranked_again(still_used(erased.removed_from(part), "place_id")))
+    run.rewrite("places", lambda part: _ranked_again(places.applied_to(erased.removed_from(part))))
+    # In this order, so that the former ids can be told until the last table that has them is renewed.
+    run.rewrite("photo_places", lambda table: places.applied_to(erased.removed_from(table)))
+    run.rewrite("clusters", lambda _: places.after)
     for name, table in graph.to_tables().items():
         run.rewrite(name, lambda _, table=table: table)  # type: ignore[misc]
     for name in OWN_ROWS:

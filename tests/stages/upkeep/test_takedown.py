@@ -91,6 +91,20 @@ def test_the_live_run_stays_usable_and_loses_what_only_they_had(collection, hold
     assert not any(stage.reused_from for stage in collection.run().stages.values())
 
 
+def test_a_forgotten_photo_leaves_no_trace_in_its_place(collect, holding):
+    at = [(48.1234, 11.1234), (48.1241, 11.1241), (None, None)]
+    rows = [photo(f"p{n}x", "ann", latitude=north, longitude=east) for n, (north, east) in enumerate(at)]
+    collection = collect()
+    collection.import_files(write_rows("three.jsonl", rows))
+    collection.run()
+    assert collection.table("places")["place_id"].to_pylist() == ["48.1234N11.1234E"]
+    collection.forget(photos="p0x")
+    assert holding("48.1234N") == set()
+    for name in ("places", "clusters"):
+        (row,) = collection.table(name).to_pylist()
+        assert (row["place_id"], row["latitude"], row["longitude"]) == ("48.1241N11.1241E", *at[1])
+
+
 def test_a_run_between_two_stages_is_discarded_and_starts_over(collection, holding):
     for name in STAGE_NAMES[:2]:
         collection.stage(name, "night")

@@ -27,12 +27,16 @@ def best_labels(scores: np.ndarray, top: int = TOP) -> np.ndarray:
     return np.argsort(-scores.astype(float), axis=1, kind="stable")[:, :top].astype(np.int32)
 
 
+def hits_of(given: np.ndarray, truth: np.ndarray | sp.csr_array) -> np.ndarray:
+    """How often each label was given rightly."""
+    is_hit = truth[np.repeat(np.arange(len(given)), given.shape[1]), given.ravel()] > 0
+    return np.bincount(given.ravel()[is_hit], minlength=truth.shape[1])
+
+
 def figures_of(given: np.ndarray, truth: np.ndarray | sp.csr_array) -> Figures:
     """A label that is never given, or never true, counts as 0. F1 is that of the two means, not a mean of F1s."""
     truth = sp.csr_array(truth).astype(bool)
-    images, vocabulary = truth.shape
-    is_hit = truth[np.repeat(np.arange(images), given.shape[1]), given.ravel()]
-    hits = np.bincount(given.ravel()[is_hit], minlength=vocabulary)
+    hits, vocabulary = hits_of(given, truth), truth.shape[1]
     precision = 100 * np.mean(hits / np.bincount(given.ravel(), minlength=vocabulary).clip(1))
     recall = 100 * np.mean(hits / truth.sum(axis=0).clip(1))
     f1 = 2 * precision * recall / (precision + recall) if hits.any() else 0
