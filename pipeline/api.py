@@ -10,6 +10,9 @@
 A mistake of the caller's raises a `pipeline.errors.TagatlasError`.
 """
 
+from __future__ import annotations
+
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, date, datetime, timedelta
@@ -24,31 +27,35 @@ from pipeline.exports.filters import FilterOptions, Filters
 from pipeline.reports.photo import PhotoView, view_photo
 from pipeline.reports.status import Status, status_of
 from pipeline.stages import publish as publishing
-from pipeline.stages.crawling.crawl import Crawled, crawl
-from pipeline.stages.crawling.plan import CrawlPlan, plan_crawl
-from pipeline.stages.crawling.rebuild import Rebuilt, rebuild
-from pipeline.stages.crawling.recheck import Rechecked, recheck
-from pipeline.stages.export import Sidecars, export_sidecars, export_table, withdraw_sidecars
-from pipeline.stages.ingest import Imported, ingest
-from pipeline.stages.ingest_images import ImportedImages, ingest_images
-from pipeline.stages.report import WrittenReport, write_report
 from pipeline.stages.running.dask_workers import DaskWorkers
 from pipeline.stages.running.planning import new_run_id, start_run
 from pipeline.stages.running.progress import Track, untracked
 from pipeline.stages.running.registry import STAGE_NAMES, STAGES
 from pipeline.stages.running.runner import run_stage
 from pipeline.stages.tables import table_parts
-from pipeline.stages.upkeep.check import Probe, probe_all
-from pipeline.stages.upkeep.prune import Pruned, prune
-from pipeline.stages.upkeep.takedown import Erasure, forget
 from pipeline.store.publications import Publication
-from pipeline.store.records import Manifest, Record, StageRecord
+from pipeline.store.records import Manifest, StageRecord
 from pipeline.store.store import Store
 
+# Each job loads its own libraries, so that the quick ones stay quick.
 if TYPE_CHECKING:
+    from pipeline.stages.crawling.crawl import Crawled
+    from pipeline.stages.crawling.plan import CrawlPlan
+    from pipeline.stages.crawling.rebuild import Rebuilt
+    from pipeline.stages.crawling.recheck import Rechecked
+    from pipeline.stages.demo import Demo
     from pipeline.stages.evaluating.annotation import AnnotationEvaluation
     from pipeline.stages.evaluating.flickr import FlickrEvaluation
+    from pipeline.stages.export import Sidecars
+    from pipeline.stages.ingest import Imported
+    from pipeline.stages.ingest_images import ImportedImages
+    from pipeline.stages.report import WrittenReport
     from pipeline.stages.suggest import Suggested
+    from pipeline.stages.upkeep.check import Probe
+    from pipeline.stages.upkeep.prune import Pruned
+    from pipeline.stages.upkeep.takedown import Erasure
+
+log = logging.getLogger(__name__)
 
 
 class Collection:
@@ -68,27 +75,39 @@ class Collection:
 
     def import_files(self, *paths: str | Path) -> list[Imported]:
         """Add files of photos, contacts, memberships or similarities. If one cannot be read, none is added."""
+        from pipeline.stages.ingest import ingest
+
         sources = {str(Path(path).resolve()): Path(path) for path in paths}
         return ingest(self._store, sources, self.settings.files, self._track)
 
     def import_images(self, folder: str | Path) -> ImportedImages:
         """Note the images in `folder` that are named for photos of the catalog. They are not copied."""
+        from pipeline.stages.ingest_images import ingest_images
+
         return ingest_images(self._store.require(), Path(folder), self._track)
 
     def crawl(self, first: date | str, last: date | str, *, step: str | None = None, again: bool = False) -> Crawled:
         """Fetch the photos uploaded on these UTC days, both included. Finished days are left alone, unless `again`."""
+        from pipeline.stages.crawling.crawl import crawl
+
         return crawl(self._store, _day(first), _day(last), self.settings, self._track, step, again)
 
     def plan_crawl(self, first: date | str, last: date | str) -> CrawlPlan:
         """The days that `crawl` would work on, with an estimate of calls and hours. It calls nothing."""
+        from pipeline.stages.crawling.plan import plan_crawl
+
         return plan_crawl(self._store, _day(first), _day(last), self.settings)
 
     def recheck(self) -> Rechecked:
         """Refresh the crawled photos and owners that were seen longest ago, and purge photos that are gone."""
+        from pipeline.stages.crawling.recheck import recheck
+
         return recheck(self._store.require(), self.settings, self._track)
 
     def rebuild(self) -> Rebuilt:
         """Read the stored replies of Flickr into the catalog again."""
+        from pipeline.stages.crawling.rebuild import rebuild
+
         return rebuild(self._store.require(), self._track)
 
     def run(self, method: str | None = None, *, publish: bool = True) -> Manifest:
@@ -121,10 +140,14 @@ class Collection:
 
     def forget(self, *, photos: Iterable[str] | str = (), owners: Iterable[str] | str = ()) -> Erasure:
         """Erase photos, and owners with all their photos, from the whole store, and keep them out for good."""
+        from pipeline.stages.upkeep.takedown import forget
+
         return forget(self._store.require(), _ids(photos), _ids(owners), self.settings)
 
     def prune(self) -> Pruned:
         """Delete old runs and raw replies, and compact the catalog."""
+        from pipeline.stages.upkeep.prune import prune
+
         return prune(self._store.require(), self.settings)
 
     def table(self, name: str, run_id: str | None = None, **filters: Unpack[FilterOptions]) -> pa.Table:
@@ -133,16 +156,22 @@ class Collection:
 
     def export(self, name: str, out: str | Path, run_id: str | None = None, **filters: Unpack[FilterOptions]) -> int:
         """Write a table in the format of `out`'s extension. Returns the number of rows."""
+        from pipeline.stages.export import export_table
+
         return export_table(self._store.require(), name, Path(out), run_id, _filters(filters))
 
     def export_sidecars(
         self, name: str, folder: str | Path, run_id: str | None = None, **filters: Unpack[FilterOptions]
     ) -> Sidecars:
         """Put the likely `tags` or `places` into XMP sidecars beside the images in `folder`."""
+        from pipeline.stages.export import export_sidecars
+
         return export_sidecars(self._store.require(), name, Path(folder), run_id, _filters(filters), self._track)
 
     def withdraw_sidecars(self, name: str, folder: str | Path) -> Sidecars:
         """Take the `tags` or `places` that were exported out of every sidecar in `folder`. It needs no store."""
+        from pipeline.stages.export import withdraw_sidecars
+
         return withdraw_sidecars(name, Path(folder), self._track)
 
     def status(self, run_id: str | None = None) -> Status:
@@ -153,7 +182,7 @@ class Collection:
         """A photo and its suggestions."""
         return view_photo(self._store.require(), str(photo_id), run_id)
 
-    def suggest(self, path: str | Path, run_id: str | None = None) -> "Suggested":
+    def suggest(self, path: str | Path, run_id: str | None = None) -> Suggested:
         """Score the photos in a file or folder by the live run's model. They are not stored."""
         from pipeline.stages.suggest import suggest
 
@@ -161,6 +190,8 @@ class Collection:
 
     def report(self, out: str | Path | None = None, run_id: str | None = None) -> WrittenReport:
         """Write the report, a static site, into the store or the folder `out`."""
+        from pipeline.stages.report import write_report
+
         return write_report(self._store.require(), run_id, out, self.settings)
 
     def evaluate_annotation(
@@ -173,7 +204,7 @@ class Collection:
         split: str | None = None,
         features: str | None = None,
         labels: str | Path | None = None,
-    ) -> "AnnotationEvaluation":
+    ) -> AnnotationEvaluation:
         """Judge annotation methods on labelled images, and store the result. The settings give what is left out."""
         from pipeline.stages.evaluating.annotation import evaluate_annotation
 
@@ -191,7 +222,7 @@ class Collection:
 
     def evaluate_flickr(
         self, protocols: Iterable[str] | str = (), *, methods: Iterable[str] | str = (), preset: str | None = None
-    ) -> "FlickrEvaluation":
+    ) -> FlickrEvaluation:
         """Judge ranking methods by hiding some of the catalog's tags and positions, and store the result."""
         from pipeline.stages.evaluating.flickr import evaluate_flickr
 
@@ -201,12 +232,17 @@ class Collection:
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
-        """A failure is when the report is needed most, but its own error comes first."""
+        """A failure is when the report is needed most, but its own error comes first. Ctrl-C waits for none."""
         try:
             yield
-        finally:
+        except Exception:
             with suppress(TagatlasError):
                 self.report()
+            raise
+        try:
+            self.report()
+        except TagatlasError as error:
+            log.warning("Warning: the report is out of date until `tagatlas report` passes. %s", error)
 
     def _run_stages(self, run_id: str, names: tuple[str, ...], settings: Settings) -> None:
         with DaskWorkers(settings.compute, self._track) as workers:
@@ -216,6 +252,8 @@ class Collection:
 
 def check(store: str | Path | None = None, settings: Settings | None = None) -> list[Probe]:
     """Try the settings, the key, the store and the Dask cluster. It raises nothing for what it finds."""
+    from pipeline.stages.upkeep.check import probe_all
+
     settings = settings or load_settings()
     return probe_all(settings if store is None else settings.overridden(store={"url": str(store)}))
 
@@ -239,16 +277,9 @@ def _ids(ids: Iterable[str] | str) -> list[str]:
     return [str(each) for each in ids] if isinstance(ids, Iterable) and not isinstance(ids, str) else [str(ids)]
 
 
-class Demo(Record):
-    crawled: Crawled
-    run: Manifest
-    examples: list[PhotoView]
-    report: WrittenReport
-
-
 def demo(store: str | Path = "tagatlas-demo", settings: Settings | None = None, track: Track = untracked) -> Demo:
     """Crawl and rank a generated world. Of `settings`, only `store`, `compute` and `run` apply."""
-    from pipeline.stages.demo import GALLERY_PHOTOS, crawl_world, example_photos, fill_report
+    from pipeline.stages.demo import GALLERY_PHOTOS, Demo, crawl_world, example_photos, fill_report
 
     settings = settings or load_settings()
     own = Settings(store=settings.store, compute=settings.compute, run=settings.run, vision={"backbone": "gist"})

@@ -25,6 +25,10 @@ class DamagedError(StoreError):
     """A file was reached, and is missing or unreadable. Reading it again will not help."""
 
 
+class NewerStoreError(StoreError, FinalError):
+    """A later release wrote the store."""
+
+
 class NotConvergedError(FinalError):
     """A solver ran out of iterations, so its scores cannot be trusted."""
 

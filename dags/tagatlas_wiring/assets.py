@@ -8,7 +8,7 @@ CATALOG = Asset("tagatlas_catalog")
 NEW_PHOTOS = Asset("tagatlas_new_photos")
 """The catalog was written to, and no crawl has work left. It starts a recompute."""
 ACTIVITY = Asset("tagatlas_activity")
-"""A crawl, a recompute or upkeep has ended, well or badly. It starts a report."""
+"""A crawl, a recompute, an evaluation or upkeep has ended, well or badly. It starts a report."""
 
 
 def request_report() -> BaseOperator:

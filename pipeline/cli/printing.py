@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from pipeline.cli.terminal import say
 
 if TYPE_CHECKING:
-    from pipeline.api import Demo
     from pipeline.reports.crawl import CrawlStatus
     from pipeline.reports.photo import PhotoView, Suggested
     from pipeline.reports.status import Status
     from pipeline.stages.crawling.crawl import Crawled
     from pipeline.stages.crawling.plan import CrawlPlan
+    from pipeline.stages.demo import Demo
     from pipeline.stages.report import WrittenReport
     from pipeline.store.publications import Publication
     from pipeline.store.records import Manifest

@@ -18,11 +18,13 @@ from pipeline.demo.world import DAYS, FIRST_DAY, LANDMARKS, generate_world
 from pipeline.errors import StoreError
 from pipeline.parallel import Workers
 from pipeline.reports.gallery import sample_rows
+from pipeline.reports.photo import PhotoView
 from pipeline.stages.crawling.crawl import Crawled, crawl
 from pipeline.stages.embedding import embed_missing
 from pipeline.stages.evaluating.flickr import evaluate_flickr
-from pipeline.stages.report import DEMO_MARKER, image_of
+from pipeline.stages.report import DEMO_MARKER, WrittenReport, image_of
 from pipeline.stages.running.progress import Track
+from pipeline.store.records import Manifest, Record
 from pipeline.store.runs import Run
 from pipeline.store.store import Store
 
@@ -31,6 +33,13 @@ EXAMPLES = 3
 GALLERY_PHOTOS = 600
 # `fused` would have to learn again, which takes as long as the run.
 QUICK_METHODS = ("ith", "popularity", "recent", "vote-plus", "language-model")
+
+
+class Demo(Record):
+    crawled: Crawled
+    run: Manifest
+    examples: list[PhotoView]
+    report: WrittenReport
 
 
 def crawl_world(store: Store, seed: int, track: Track) -> Crawled:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from pipeline.config import StoreSettings
-from pipeline.errors import StoreError
+from pipeline.errors import NewerStoreError, StoreError
 from pipeline.store.catalog import Catalog
 from pipeline.store.days import Days
 from pipeline.store.evaluations import Evaluations
@@ -48,7 +48,7 @@ class Store:
         """Raises if it does, in a format that this release could damage."""
         marker = self.files.read_record(MARKER, Marker)
         if marker and marker.format > FORMAT:
-            raise StoreError(
+            raise NewerStoreError(
                 f"The store {self.files.root} has format {marker.format}, and this tagatlas reads up to {FORMAT}. "
                 "Upgrade tagatlas."
             )

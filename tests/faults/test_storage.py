@@ -55,6 +55,18 @@ def test_the_disk_fills_at_each_kind_of_write(night):
     night.assert_rerun_is_right()
 
 
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_a_run_that_is_live_but_has_no_room_for_its_report_says_so(night):
+    trap = Trap(PUBLISH, is_after=True)
+    with started("run", before=[trap.lay]) as command:
+        assert trap.catches(command)
+        fill_disk(command, 50)
+        trap.release()
+        ended = command.wait()
+    assert (ended.status, "the report is out of date" in ended.err) == (0, True)
+    night.assert_live(night.new)
+
+
 def test_without_room_an_import_an_export_and_a_report_change_nothing(night):
     night.collection.export("tags", "out/tags.csv")
     night.collection.report("out/report")
@@ -170,6 +182,6 @@ def test_a_store_of_a_newer_format_is_refused_untouched(name, night):
     before = files_in(night.folder)
     extra = {"import": [write_rows("a.jsonl", [photo(1)])], "forget": ["--photo", PHOTOS[0]["photo_id"]]}
     ended = tagatlas(*least_arguments(name), *extra.get(name, ()), "--store", night.folder)
-    assert ended.status
+    assert ended.status == 3
     assert "Upgrade tagatlas" in ended.out + ended.cause
     assert files_in(night.folder) == before
