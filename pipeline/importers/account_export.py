@@ -30,8 +30,10 @@ KEYS = {
 ACCOUNT_IN_URL = re.compile(r"flickr\.com/(?:photos|people)/([^/]+)")
 MILLIONTHS = re.compile(r"\s*[-+]?\d{1,9}\s*")
 # Flickr publishes no schema, so any key about who may see something is heeded.
-AUDIENCE_KEY = re.compile(r"priva|perm|public|visib", re.IGNORECASE)
-EVERYONE = re.compile(r"\s*(public|anyone|everyone|1|true|none|)\s*", re.IGNORECASE)
+AUDIENCE_KEY = re.compile(r"priva|perm|public|visib|hidden|hide", re.IGNORECASE)
+EVERYONE = re.compile(r"\s*(public|anyone|everyone|1|true|)\s*", re.IGNORECASE)
+NEGATED_KEY = re.compile(r"private|hidden|hide", re.IGNORECASE)
+OFF = re.compile(r"\s*(0|false|no|)\s*", re.IGNORECASE)
 
 
 def is_export_file(source: Source) -> bool:
@@ -85,8 +87,8 @@ def _row(photo: dict[str, Any], profiles: dict[str | None, dict[str, Any]], defa
         geo = next(iter(listed(photo["geo"])), None)
         row |= {axis: _degrees(at(geo, axis)) for axis in ("latitude", "longitude")}
         # The profile has only the default.
-        audiences = list(_position_audiences(photo)) or _position_audiences(profile)
-        row["geo_is_public"] = "1" if all(map(_is_everyone, audiences)) else "0"
+        verdicts = list(_is_position_shown(photo)) or _is_position_shown(profile)
+        row["geo_is_public"] = "1" if all(verdicts) else "0"
     return row
 
 
@@ -101,17 +103,18 @@ def _degrees(value: Any) -> Any:
     return str(int(value) / 10**6) if isinstance(value, str) and MILLIONTHS.fullmatch(value) else value
 
 
-def _position_audiences(node: Any, path: str = "") -> Iterator[Any]:
+def _is_position_shown(node: Any, path: str = "") -> Iterator[bool]:
+    """What each key about the position says."""
     if isinstance(node, dict):
         for key, value in node.items():
             if not key.lower().endswith(("isfriend", "isfamily", "iscontact", "is_friend", "is_family", "is_contact")):
-                yield from _position_audiences(value, f"{path}.{key}")
+                yield from _is_position_shown(value, f"{path}.{key}")
     elif isinstance(node, list):
         for value in node:
-            yield from _position_audiences(value, path)
-    elif re.search("geo|location", path, re.IGNORECASE) and AUDIENCE_KEY.search(path):
-        yield node
+            yield from _is_position_shown(value, path)
+    elif node not in (None, "") and re.search("geo|location", path, re.IGNORECASE) and AUDIENCE_KEY.search(path):
+        yield bool(OFF.fullmatch(str(node))) if NEGATED_KEY.search(path.rpartition(".")[2]) else _is_everyone(node)
 
 
 def _is_everyone(audience: Any) -> bool:
-    return bool(EVERYONE.fullmatch(str(audience)))
+    return audience is None or bool(EVERYONE.fullmatch(str(audience)))

@@ -3,19 +3,21 @@
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
-from itertools import chain, islice
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.csv as arrow_csv
 
 from pipeline.errors import InputError
-from pipeline.importers.grids import Header, Record, possible_headers, read_grid
-from pipeline.importers.lines import MAX_LINE_LENGTH, open_text, read_lines
+from pipeline.importers.grids import Grid, Header, Record, possible_headers
+from pipeline.importers.lines import MAX_LINE_LENGTH, lines_of, open_text, read_blocks
 from pipeline.importers.sources import Source
 from pipeline.importers.wanted import Wanted
+from pipeline.quality.cells.text import matches
 from pipeline.quality.parsed import Origin
 
 DELIMITERS = ",;\t|"
@@ -33,14 +35,22 @@ class Dialect(NamedTuple):
 def read_delimited(source: Source, wanted: Wanted) -> tuple[pa.Table, Origin]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
     with open_text(source, wanted.settings.encoding) as text:
-        lines = read_lines(text, source.name)
-        sample = list(islice(lines, LINES_SAMPLED))
-        if sample[0].lower().startswith("sep="):  # A hint that spreadsheets do not show as a row.
+        blocks = read_blocks(text, source.name)
+        sample: list[str] = []
+        for block in blocks:
+            sample += lines_of(block)
+            if len(sample) >= LINES_SAMPLED:
+                break
+        if sample and sample[0].lower().startswith("sep="):  # A hint that spreadsheets do not show as a row.
             del sample[0]
-        header, dialect, start = _find_header(sample, wanted)
-        header = replace(header, usual_width=usual_width(sample[start:], dialect.delimiter))
-        records = _records(source.name, chain(sample[start:], lines), header, dialect)
-        return read_grid(source.name, header, records, wanted)
+        header, dialect, start = _find_header(sample[:LINES_SAMPLED], wanted)
+        header = replace(header, usual_width=_usual_width(sample[start:LINES_SAMPLED], dialect.delimiter))
+        grid, cutter = Grid(source.name, header, wanted), Cutter(source.name, header, dialect, blocks)
+        for block in chain(["".join(sample[start:])], blocks):
+            columns = _plain_columns(block, header, dialect, grid.places)
+            if not (columns and grid.add_if_sound(columns)):
+                grid.add_records(cutter.records(block))
+        return grid.finish()
 
 
 def _find_header(lines: list[str], wanted: Wanted) -> tuple[Header, Dialect, int]:
@@ -56,40 +66,70 @@ def _find_header(lines: list[str], wanted: Wanted) -> tuple[Header, Dialect, int
     return max(candidates, key=lambda candidate: candidate[0].merit(wanted))
 
 
-def usual_width(lines: list[str], delimiter: str) -> int:
+def _usual_width(lines: list[str], delimiter: str) -> int:
     widths = Counter(len(next(csv.reader([line], delimiter=delimiter))) for line in lines if line.strip())
     return next((width for width, count in widths.items() if 2 * count > widths.total()), 0)
 
 
-def _records(name: str, lines: Iterator[str], header: Header, dialect: Dialect) -> Iterator[Record]:
-    """Each row's cells and first line. A line with an unclosed quote has no cells, and reading resumes after it."""
-    given_back: deque[str] = deque()
-    row: list[str] = []
-    lines_reread = 0
+def _plain_columns(block: str, header: Header, dialect: Dialect, places: Mapping[str, int]) -> dict[str, pa.Array]:
+    """Empty unless each line is one row of the header's width with sound quotes. Arrow cuts those far sooner."""
+    content, end = block.encode(), rf"{re.escape(dialect.delimiter)}\r\n"
+    cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"{end}][^{end}]*)?'
+    if dialect.is_padded or ('"' in block and not matches(pa.array([content]), f"{cell}(?:[{end}]{cell})*").true_count):
+        return {}
+    names, used = [str(at) for at in range(len(header.names))], [str(at) for at in places.values()]
+    try:
+        table = arrow_csv.read_csv(
+            pa.py_buffer(content),
+            arrow_csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=names),
+            arrow_csv.ParseOptions(delimiter=dialect.delimiter, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(used, pa.string()), include_columns=used),
+        )
+    except pa.ArrowInvalid:
+        return {}
+    return {name: cells.combine_chunks() for name, cells in zip(places, table.columns, strict=True)}
 
-    def remaining() -> Iterator[str]:
-        for line in chain((given_back.popleft() for _ in range(len(given_back))), lines):
-            row.append(line)
-            yield line
-            if len(row) > MAX_LINES_A_ROW:
+
+@dataclass
+class Cutter:
+    """Cuts any block into rows. A line with an unclosed quote has no cells, and reading resumes after it."""
+
+    name: str
+    header: Header
+    dialect: Dialect
+    later_blocks: Iterator[str]
+    """Drawn on when a block ends within a row."""
+    lines_reread: int = 0
+
+    def records(self, block: str) -> Iterator[Record]:
+        """Each row's cells and first line."""
+        lines, (delimiter, is_padded) = deque(lines_of(block)), self.dialect
+        row: list[str] = []
+
+        def remaining() -> Iterator[str]:
+            while len(row) <= MAX_LINES_A_ROW:
+                if row and not lines:
+                    lines.extend(lines_of(next(self.later_blocks, "")))
+                if not lines:
+                    return
+                row.append(lines.popleft())
+                yield row[-1]
+
+        while True:
+            with suppress(csv.Error):
+                for cells in csv.reader(remaining(), delimiter=delimiter, skipinitialspace=is_padded, strict=True):
+                    if len(row) > 1 and _has_swallowed_rows(cells, self.header, self.dialect):
+                        break
+                    yield cells, row[0]
+                    row.clear()
+            if not row:
                 return
-
-    while True:
-        reader = csv.reader(remaining(), delimiter=dialect.delimiter, skipinitialspace=dialect.is_padded, strict=True)
-        with suppress(csv.Error):
-            for cells in reader:
-                if len(row) > 1 and _has_swallowed_rows(cells, header, dialect):
-                    break
-                yield cells, row[0]
-                row.clear()
-        if not row:
-            return
-        lines_reread += len(row) - 1
-        if lines_reread > MAX_LINES_REREAD:
-            raise InputError(f"{name} has too many quotes that are not closed. Save it again as CSV.")
-        yield _with_literal_quotes(row[0], dialect.delimiter), row[0]
-        given_back.extendleft(reversed(row[1:]))
-        row.clear()
+            self.lines_reread += len(row) - 1
+            if self.lines_reread > MAX_LINES_REREAD:
+                raise InputError(f"{self.name} has too many quotes that are not closed. Save it again as CSV.")
+            yield _with_literal_quotes(row[0], delimiter), row[0]
+            lines.extendleft(reversed(row[1:]))
+            row.clear()
 
 
 def _has_swallowed_rows(cells: list[str], header: Header, dialect: Dialect) -> bool:

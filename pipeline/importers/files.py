@@ -31,7 +31,7 @@ JSON = (".json", ".jsonl", ".ndjson", ".xml")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # Beside images, these are notes and sidecars.
 VAGUE = (".txt", ".xml", "")
-EXPORT_ARCHIVE = re.compile(r"(.*_part)\d+")
+EXPORT_ARCHIVE = re.compile(r"(.*_part)\d+(\.zip)?")
 STARTS_A_REPLY = re.compile(rb'(?s).{0,60}?(<rsp |\{\s*"(photos|photoset|photo)"\s*:\s*\{|\{\s*"stat"\s*:)')
 
 
@@ -60,11 +60,11 @@ def contents_of(path: Path) -> Iterator[Contents]:
     """The parts can be read while this is open."""
     with ExitStack() as stack:
         if path.is_dir():
-            yield _contents(shown(path), folder_sources(path), stack)
+            yield _contents(path, folder_sources(path), stack)
         elif (source := file_source(path)).suffix == ".zip":
-            yield _contents(shown(path), [*zip_sources(source, stack), *_profile_beside(path, stack)], stack)
-        elif is_export_file(source) and source.within.name != PROFILE_FILE:
-            yield _contents(shown(path), [source], stack)
+            yield _contents(path, zip_sources(source, stack), stack)
+        elif PHOTO_FILE.fullmatch(path.name):
+            yield _contents(path, [source], stack)
         elif parts := _file_parts(source):
             yield Contents(parts, [])
         else:
@@ -85,7 +85,7 @@ def only_part(path: Path) -> Iterator[Part]:
         yield contents.parts[0]
 
 
-def _contents(name: str, sources: list[Source], stack: ExitStack) -> Contents:
+def _contents(path: Path, sources: list[Source], stack: ExitStack) -> Contents:
     images = [source for source in sources if source.suffix in IMAGE_SUFFIXES | RAW_SUFFIXES]
     archives = [source for source in sources if source.suffix == ".zip" and not source.is_compressed]
     if images and not any(FLICKR_NAME.fullmatch(image.within.stem) for image in images):
@@ -93,6 +93,9 @@ def _contents(name: str, sources: list[Source], stack: ExitStack) -> Contents:
     unpacked = [member for archive in archives for member in zip_sources(archive, stack)]
     export = [source for source in (*sources, *unpacked) if is_export_file(source)]
     if any(PHOTO_FILE.fullmatch(source.within.name) for source in export):
+        if all(source.within.name != PROFILE_FILE for source in export):
+            export += _profile_near(path, stack)
+        name = shown(path)
         return Contents([Part(name, joint_digest(export), partial(read_account_export, name, export))], images)
     if images:
         sources = [source for source in sources if len(source.within.parts) == 1 and source.suffix not in VAGUE]
@@ -142,10 +145,21 @@ def _is_reply(source: Source) -> bool:
         return bool(STARTS_A_REPLY.match(stream.read(200)))
 
 
-def _profile_beside(path: Path, stack: ExitStack) -> list[Source]:
-    """A large account export comes as `NAME_part1.zip`, `NAME_part2.zip`, ..., and only one names the owner."""
-    if not (numbered := EXPORT_ARCHIVE.fullmatch(path.stem)):
+def _profile_near(path: Path, stack: ExitStack) -> list[Source]:
+    """The profile of the account export that `path` may be a piece of: it names the owner, and may hide positions.
+
+    A large export comes as `NAME_part1.zip`, `NAME_part2.zip`, ..., and only one has it.
+    """
+    path = path.absolute()
+    if PHOTO_FILE.fullmatch(path.name):
+        beside = path.with_name(PROFILE_FILE)
+        return [file_source(beside)] if beside.is_file() else _profile_near(path.parent, stack)
+    if not (numbered := EXPORT_ARCHIVE.fullmatch(path.name)):
         return []
-    others = [other for other in sorted(path.parent.glob(f"{escape(numbered[1])}*.zip")) if other != path]
-    members = (member for other in others for member in zip_sources(file_source(other), stack))
-    return [member for member in members if member.within.name == PROFILE_FILE]
+    sources = []
+    for other in sorted(set(path.parent.glob(f"{escape(numbered[1])}*")) - {path}):
+        if (other / PROFILE_FILE).is_file():
+            sources.append(file_source(other / PROFILE_FILE))
+        elif other.suffix == ".zip":
+            sources += zip_sources(file_source(other), stack)
+    return [source for source in sources if source.within.name == PROFILE_FILE]

@@ -1,13 +1,15 @@
 """Rows of text cells under a header: what CSV files and spreadsheets share."""
 
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.errors import InputError
 from pipeline.importers.batches import Tally, batched
 from pipeline.importers.wanted import Wanted
 from pipeline.importers.yfcc import yfcc_names
@@ -16,7 +18,8 @@ from pipeline.quality.parsed import Damage, Origin
 from pipeline.spreadsheets import unescape_formulas
 
 MAX_TITLE_ROWS = 50
-CHARACTERS_KEPT = 1_000
+# What a spreadsheet leaves of a broken formula, or of a title that it took for one.
+ERRORS = ("#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!")
 
 Record = tuple[list[str] | None, str]
 """A row's cells, or None if a quote is not closed, and the text that the quarantine shows for it."""
@@ -58,45 +61,81 @@ def possible_headers(rows: Iterable[list[str]], wanted: Wanted) -> Iterator[Head
             return
 
 
-def read_grid(name: str, header: Header, records: Iterable[Record], wanted: Wanted) -> tuple[pa.Table, Origin]:
-    """`records` are the rows after the header."""
-    places = {each: header.names.index(each) for each in wanted.match(header.names, name).values()}
-    row_numbers, tally = array("q"), Tally(name)
-    damage: dict[int, Damage] = {}
-    chunks: dict[str, list[pa.Array]] = {column: [] for column in places}
-    # Of a damaged row's cells only the first is surely in its place, and only an id is of use in the quarantine.
-    cells_trusted = int(wanted.required[0] in wanted.recognise(header.names[:1]))
+class Grid:
+    """Gathers the rows after a header."""
 
-    def rows() -> Iterator[Sequence[str]]:
-        for number, (cells, text) in enumerate(records, header.row_number + 1):
+    def __init__(self, name: str, header: Header, wanted: Wanted) -> None:
+        self._name, self._header, self._wanted, self._tally = name, header, wanted, Tally(name)
+        found = wanted.match(header.names, name)
+        self.places = {each: header.names.index(each) for each in found.values()}
+        """The names of the columns to read, and their positions."""
+        self._key = next(found[column] for column in wanted.required if column in found)
+        """A column whose cell shows that a row is neither blank nor a header."""
+        self._chunks: dict[str, list[pa.Array]] = {column: [] for column in self.places}
+        self._last_number, self._row_numbers = header.row_number, array("q")
+        self._damage: dict[int, Damage] = {}
+        # Of a damaged row's cells only the first is surely in its place, and only an id is of use in the quarantine.
+        self._cells_trusted = int(wanted.required[0] in wanted.recognise(header.names[:1]))
+
+    def add_records(self, records: Iterable[Record]) -> None:
+        for batch in batched(self._rows(records)):
+            self._add({each: text_array([row[at] for row in batch], pa.string()) for each, at in self.places.items()})
+
+    def add_if_sound(self, columns: Mapping[str, pa.Array]) -> bool:
+        """Rows that were cut by other means, unless one may be blank or a header."""
+        keys = columns[self._key]
+        is_filled = pc.match_substring_regex(keys, "[!-~]").true_count == len(keys)
+        if not is_filled or pc.is_in(keys, pa.array(self._header.names)).true_count:
+            return False
+        self._row_numbers.frombytes(np.arange(self._last_number + 1, self._last_number + 1 + len(keys)).tobytes())
+        self._last_number += len(keys)
+        self._add(columns)
+        return True
+
+    def finish(self) -> tuple[pa.Table, Origin]:
+        columns = {column: _joined(self._chunks.pop(column)) for column in self.places}
+        return pa.table(columns), Origin(
+            self._name,
+            self._row_numbers,
+            damage=self._damage,
+            misshapen={column: np.asarray(pc.is_in(cells, pa.array(ERRORS))) for column, cells in columns.items()},
+            unread_columns=[each for each in self._header.names if each not in columns],
+            is_localised=True,
+            is_form_encoded=self._header.is_yfcc,
+        )
+
+    def _add(self, columns: Mapping[str, pa.Array]) -> None:
+        self._tally.add_rows(len(columns[self._key]))
+        self._tally.add_cells(columns)
+        for column, cells in columns.items():
+            self._chunks[column].append(cells)
+
+    def _rows(self, records: Iterable[Record]) -> Iterator[Sequence[str]]:
+        for cells, text in records:
+            self._last_number += 1
             if cells is not None and not any(map(str.strip, cells)):
                 continue
-            if cells is None or cells == header.names or not header.fits(cells):
-                damage[len(row_numbers)] = Damage(_fault(cells, header), text.rstrip("\r\n")[:CHARACTERS_KEPT])
-                cells = (cells or [""])[:cells_trusted] + [""] * header.named_width
-            row_numbers.append(number)
+            if (fault := self._fault(cells)) or cells is None:
+                self._damage[len(self._row_numbers)] = Damage.of_row(fault, text.rstrip("\r\n"))
+                cells = (cells or [""])[: self._cells_trusted] + [""] * self._header.named_width
+            self._row_numbers.append(self._last_number)
             yield cells
 
-    for batch in batched(rows()):
-        columns = {each: text_array([cells[at] for cells in batch], pa.string()) for each, at in places.items()}
-        tally.add_rows(len(batch))
-        tally.add_cells(columns)
-        for column, cells in columns.items():
-            chunks[column].append(cells)
-    table = pa.table({column: _joined(chunks.pop(column)) for column in places})
-    unread = [each for each in header.names if each not in places]
-    return table, Origin(
-        name, row_numbers, damage=damage, unread_columns=unread, is_localised=True, is_form_encoded=header.is_yfcc
-    )
-
-
-def _fault(cells: list[str] | None, header: Header) -> str:
-    if cells is None:
-        return "a quote is not closed"
-    if cells == header.names:
-        return "the row repeats the header"
-    model = "YFCC100M" if header.is_yfcc else "the header"
-    return f"the row has {len(cells)} cells where {model} has {header.named_width}"
+    def _fault(self, cells: list[str] | None) -> str:
+        header, key_place = self._header, self.places[self._key]
+        if cells is None:
+            return "a quote is not closed"
+        if key_place < len(cells) and cells[key_place] in header.names and self._wanted.is_header(cells):
+            if any(cells[at : at + 1] != [each] for each, at in self.places.items()):
+                raise InputError(
+                    f"{self._name}, row {self._last_number}: a second header, with other columns. "
+                    "Save each table as a file of its own."
+                )
+            return "the row repeats the header"
+        if header.fits(cells):
+            return ""
+        model = "YFCC100M" if header.is_yfcc else "the header"
+        return f"the row has {len(cells)} cells where {model} has {header.named_width}"
 
 
 def _joined(chunks: list[pa.Array]) -> pa.Array:

@@ -11,7 +11,7 @@ from pipeline.xmp.shots import IMAGE_SUFFIXES, suffix_of, walk
 
 MAX_IMAGE_MB = 256
 # As Flickr names a download, `id_secret_size`, and a file of an account export, `title_id_o`.
-FLICKR_NAME = re.compile(r"(\d+)_[0-9a-f]{6,10}(?:_\w{1,2})?|.*_(\d+)_o")
+FLICKR_NAME = re.compile(r"(\d+)_[0-9a-f]{6,10}(?:_\w{1,2})?|.*_(?P<exported>\d+)_o")
 
 
 def image_files(folder: Path) -> list[Path]:

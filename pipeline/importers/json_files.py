@@ -13,7 +13,6 @@ import pyarrow as pa
 
 from pipeline.errors import InputError
 from pipeline.flickr.bodies import from_xml
-from pipeline.importers.grids import CHARACTERS_KEPT
 from pipeline.importers.lines import MAX_LINE_LENGTH, open_text, read_document, read_lines
 from pipeline.importers.objects import Entry, printed, read_objects
 from pipeline.importers.replies import is_reply, photo_rows
@@ -57,7 +56,7 @@ def decode(text: str) -> Any:
             raise ValueError(f"nested more than {MAX_NESTING} deep")
     wrapped = WRAPPED.fullmatch(text)
     try:
-        return DECODER.decode(wrapped[1] if wrapped else text.removeprefix("\ufeff"))  # Joined files bring their marks.
+        return DECODER.decode(wrapped[1] if wrapped else text)
     except json.JSONDecodeError as error:
         raise ValueError("not valid JSON") from error
 
@@ -81,7 +80,7 @@ def _line_entries(text: TextIOWrapper, name: str) -> Iterator[Entry]:
             if not isinstance(found := decode(line), dict):
                 raise ValueError("not a JSON object")
         except ValueError as error:
-            yield number, Damage(f"the line is {error}", line.strip()[:CHARACTERS_KEPT])
+            yield number, Damage.of_row(f"the line is {error}", line.strip())
         else:
             yield from ((number, row) for row in rows_of(found))
 
@@ -116,4 +115,4 @@ def _document(text: str, name: str) -> Any:
 def rows_of(found: Any) -> Iterator[dict[str, Any] | Damage]:
     for row in photo_rows(found) if isinstance(found, dict) else [found]:
         is_row = isinstance(row, dict | Damage)
-        yield row if is_row else Damage("the entry is not a JSON object", printed(row)[:CHARACTERS_KEPT])
+        yield row if is_row else Damage.of_row("the entry is not a JSON object", printed(row))

@@ -33,13 +33,15 @@ ALIASES = {
     "group_id": ("group_nsid", "group"),
     "neighbour_id": ("neighbor_id", "neighbour", "neighbor"),
     "similarity": ("weight",),
-    "is_public": (),
-    "geo_is_public": (),
-    "date_taken_unknown": (),
+    "is_public": ("visibility_is_public", "public"),
+    "is_private": ("private",),
+    "privacy": ("visibility",),
+    "geo_is_public": ("geoperms_is_public",),
+    "date_taken_unknown": ("dates_taken_unknown",),
     "source": (),
 }
 # These are not stored. They say how to take a photo's other values.
-REMARKS = ("is_public", "geo_is_public", "date_taken_unknown", "source")
+REMARKS = ("is_public", "is_private", "privacy", "geo_is_public", "date_taken_unknown", "source")
 REQUIRED = {name: dataset.key for name, dataset in DATASETS.items()} | {
     PHOTOS.name: ("photo_id", "owner_id"),
     SIMILARITIES.name: tuple(SIMILARITIES.schema.names),
@@ -75,7 +77,7 @@ def columns_of(dataset: Dataset) -> list[str]:
 def recognise(names: Iterable[str], settings: FileSettings) -> dict[str, list[str]]:
     """Each known column, with the best of `names` for it: several if they are equally good."""
     if unknown := set(settings.columns.values()) - {"", *ALIASES}:
-        raise SettingsError(f"Setting files.columns: there is no field {listed(unknown)}. Use {', '.join(ALIASES)}.")
+        raise SettingsError(f"Setting files.columns: there is no field {quoted(unknown)}. Use {', '.join(ALIASES)}.")
     mapped = {name.strip().casefold(): (-1, column) for name, column in settings.columns.items()}
     found = best_names(names, lambda name: mapped.get(name.strip().casefold()) or _KNOWN.get(plain_column(name)))
     if "owner_name" in found:
@@ -111,12 +113,12 @@ def match_columns(names: Sequence[str], source: str, settings: FileSettings) -> 
     if not datasets:
         needs = "; ".join(f"{name} need {', '.join(columns)}" for name, columns in REQUIRED.items())
         raise NoDatasetError(
-            f"{source} lacks a required column. It has {listed(names)}. "
+            f"{source} lacks a required column. It has {quoted(names)}. "
             f"Rename columns in its header, or map them with files.columns: {needs}."
         )
     if len(datasets) > 1:
         kinds = " or ".join(dataset.name for dataset in datasets)
-        raise InputError(f"{source} could hold {kinds}: it has {listed(names)}. Keep the columns of only one.")
+        raise InputError(f"{source} could hold {kinds}: it has {quoted(names)}. Keep the columns of only one.")
     wanted = {*columns_of(datasets[0]), *(REMARKS if datasets[0] is PHOTOS else ())}
     found = {column: best for column, best in recognise(names, settings).items() if column in wanted}
     return datasets[0], only_names(found, source)
@@ -125,10 +127,10 @@ def match_columns(names: Sequence[str], source: str, settings: FileSettings) -> 
 def only_names(found: Mapping[str, Sequence[str]], source: str) -> dict[str, str]:
     for column, best in found.items():
         if len(best) > 1:
-            raise InputError(f"{source} has more than one {column} column: {listed(best)}. Remove or rename one.")
+            raise InputError(f"{source} has more than one {column} column: {quoted(best)}. Remove or rename one.")
     return {column: best[0] for column, best in found.items()}
 
 
-def listed(names: Iterable[str]) -> str:
+def quoted(names: Iterable[str]) -> str:
     shown = [repr(name[:40]) for name in names if name]
     return ", ".join(shown[:NAMES_SHOWN]) + (", ..." if len(shown) > NAMES_SHOWN else "") or "no columns"

@@ -16,11 +16,11 @@ from pipeline.quality.cells.tags import TAGS, form_decoded_tags, is_form_encoded
 from pipeline.quality.cells.text import AmbiguousCellError, as_text, form_decoded, only, read_ids, without_float_endings
 from pipeline.quality.cells.times import read_times
 from pipeline.quality.columns import REMARKS, columns_of, match_columns
+from pipeline.quality.misleading import refuse_misleading_layouts
 from pipeline.quality.remarks import Remarks
 from pipeline.store.schemas import PHOTOS, Dataset
 
-MOST_STRAY_PHOTOS = 2
-SHARE_OF_STRAY_LATITUDES = 0.1
+CHARACTERS_SHOWN = 200  # Of a value or a row, in the quarantine.
 
 
 class Damage(NamedTuple):
@@ -28,6 +28,12 @@ class Damage(NamedTuple):
 
     reason: str
     text: str
+    is_content: bool = False
+    """Whether the text is the row's own, and not a file's name or a message."""
+
+    @classmethod
+    def of_row(cls, reason: str, row: str) -> "Damage":
+        return cls(reason, row[:CHARACTERS_SHOWN], is_content=True)
 
 
 @dataclass(frozen=True)
@@ -98,7 +104,7 @@ class Parsed:
         except AmbiguousCellError as error:
             raise InputError(f"{origin.name}, {origin.row_word} {rows[error.index]}: {error}") from error
         if dataset is PHOTOS:
-            _refuse_misleading_layouts(values, origin.name)
+            refuse_misleading_layouts(values, origin.name)
 
         columns, empty, hidden = {}, [], remarks.hidden()
         nowhere = np.zeros(len(table), bool)
@@ -120,42 +126,20 @@ class Parsed:
         is_placed = pc.not_equal(values["latitude"], 0).fill_null(False) if dataset is PHOTOS else nowhere
         private_positions = int((np.asarray(is_placed) & remarks.is_position_private & ~remarks.is_private).sum())
         is_owner_a_name = "owner_name" in found and found["owner_name"] == found["owner_id"]
-        return cls(
-            dataset, columns, rows, origin.damage, (*ignored, *empty), remarks, private_positions, is_owner_a_name
-        )
+        damage = _without_private_text(origin.damage, remarks)
+        return cls(dataset, columns, rows, damage, (*ignored, *empty), remarks, private_positions, is_owner_a_name)
+
+
+def _without_private_text(damage: Mapping[int, Damage], remarks: Remarks) -> Mapping[int, Damage]:
+    """A damaged row cannot tell whether it is private. Where others are, its text is not kept."""
+    if not (remarks.is_private.any() or remarks.is_position_private.any()):
+        return damage
+    return {index: each._replace(text="") if each.is_content else each for index, each in damage.items()}
 
 
 def _without(cells: pa.Array, is_unwanted: np.ndarray) -> pa.Array:
     is_wanted = pa.array(~is_unwanted)
     return only(cells, is_wanted) if pc.and_not(cells.is_valid(), is_wanted).true_count else cells
-
-
-def _refuse_misleading_layouts(values: Mapping[str, pa.Array], name: str) -> None:
-    if _has_a_row_for_each_tag(values):
-        raise InputError(f"{name} has a row for each tag of a photo. Put all of a photo's tags in one cell.")
-    if _has_swapped_coordinates(values):
-        raise InputError(
-            f"{name} seems to have latitude and longitude swapped: many latitudes are past 90, and no longitude is. "
-            "Swap the two names in its header, or with files.columns."
-        )
-
-
-def _has_swapped_coordinates(values: Mapping[str, pa.Array]) -> bool:
-    """Dropping only the impossible positions would keep the others, at the wrong place."""
-    latitudes, longitudes = pc.abs(values["latitude"]), pc.abs(values["longitude"])
-    odd = pc.and_(pc.greater(latitudes, 90), pc.less_equal(latitudes, 180)).true_count
-    is_common = odd > max(MOST_STRAY_PHOTOS, SHARE_OF_STRAY_LATITUDES * pc.count(latitudes).as_py())
-    return is_common and not pc.greater(longitudes, 90).true_count
-
-
-def _has_a_row_for_each_tag(values: Mapping[str, pa.Array]) -> bool:
-    """Read as duplicates, such rows would leave each photo only its last tag."""
-    lengths = pc.list_value_length(values["tags"])
-    if pc.max(lengths).as_py() != 1 or values["updated_at"].null_count < len(lengths):
-        return False
-    ids = values["photo_id"].take(pc.list_parent_indices(values["tags"]))
-    tags = pa.table({"id": ids, "tag": values["tags"].flatten()}).group_by("id").aggregate([("tag", "count_distinct")])
-    return int((tags["tag_count_distinct"].to_numpy() > 1).sum()) > MOST_STRAY_PHOTOS
 
 
 def _raw_and_text(column: str, cells: pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from pipeline.quality.cells.text import matches, only
 
 YES, NO = r"(?i)\s*(1([.,]0+)?|t|true|y|yes)\s*", r"(?i)\s*(0([.,]0+)?|f|false|n|no)\s*"
+FEW = r"(?i)\s*(private|friends?|family|only (me|you))\b.*"
 # What the catalog, and so an export of it, has as the source of a searched or re-checked photo.
 CRAWL_SOURCE = r"flickr/([0-9a-f]{12}/)?\d{4}-\d\d-\d\d(/\d+-recheck)?"
 
@@ -30,8 +31,9 @@ class Remarks:
         def says(column: str, pattern: str) -> np.ndarray:
             return matches(texts[column], pattern).fill_null(False).to_numpy(zero_copy_only=False)
 
+        is_private = says("is_public", NO) | says("is_private", YES) | says("privacy", FEW)
         return cls(
-            says("is_public", NO) & (not is_private_wanted),
+            is_private & (not is_private_wanted),
             says("geo_is_public", NO) & (not is_private_wanted),
             says("date_taken_unknown", YES),
             only(texts["source"], pa.array(says("source", CRAWL_SOURCE))),

@@ -9,13 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.quality.cells.text import text_array
-from pipeline.quality.parsed import Parsed
+from pipeline.quality.parsed import CHARACTERS_SHOWN, Parsed
 from pipeline.quality.rules import MAX_ID_LENGTH, Rule, rules_for
 from pipeline.quality.suites import find_failures
 from pipeline.store.records import Check, Counts
 from pipeline.store.schemas import FAULTS, UTC_TIME, Dataset
 
-CHARACTERS_SHOWN = 200
 LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
 FindFailures = Callable[[str, Sequence[Rule], Mapping[str, pa.Array]], dict[str, np.ndarray]]

@@ -1,9 +1,10 @@
 """Import: read and validate files, then add them to the catalog."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -114,34 +115,44 @@ def ingest(store: Store, sources: Mapping[str, Path], settings: FileSettings, tr
         else:
             nothing = InputError(f"{path} holds no tables and no photos. Name a folder or archive that does.")
             raise next(iter(passed_over), nothing)
-    if not arrivals.seen and (archive := next((path for path in only_images if not path.is_dir()), None)):
-        raise InputError(f"{archive} holds only images. Unpack it, and import the folder.")
     imported = arrivals.add_to_catalog()
-    return imported + [each for item in only_images.items() if (each := _ingest_images(store, *item, settings, track))]
+    # A refusal must come before any folder is stored.
+    steps = [_image_step(store, *item, settings, track, bool(imported)) for item in only_images.items()]
+    return imported + [each for step in steps if (each := step())]
 
 
-def _ingest_images(
-    store: Store, path: Path, images: "list[Source]", settings: FileSettings, track: Track
-) -> Imported | None:
+def _image_step(
+    store: Store, path: Path, images: "list[Source]", settings: FileSettings, track: Track, has_tables: bool
+) -> Callable[[], Imported | None]:
+    """As new photos, an account export's images would be there twice, and the private ones would be there too."""
     from pipeline.stages.ingest_folder import ingest_folder
 
-    if not path.is_dir():
-        _note_unused_images(path, len(images))
-    elif _are_downloads(store, images):
-        found = ingest_images(store, path, track)
-        log.warning("%s holds Flickr's files of photos in the catalog: %s matched.", path, f"{found.matched:,}")
-    else:
-        return ingest_folder(store, path, settings, track)
-    return None
-
-
-def _are_downloads(store: Store, images: "list[Source]") -> bool:
-    """As new photos, an account export's images would be there twice, and the private ones would be there too."""
     named = [name for image in images if (name := FLICKR_NAME.fullmatch(image.within.stem))]
-    if 2 * len(named) <= len(images):
-        return False
-    ids = pa.array([each for name in named for each in name.groups() if each])
-    return bool(pc.any(pc.is_in(store.catalog.select(PHOTOS, ["photo_id"], "true")["photo_id"], ids)).as_py())
+    named = named if 2 * len(named) > len(images) else []
+    if not path.is_dir():
+        refusal = f"{path} holds only images. Unpack it, and import the folder."
+    elif named and _has_any(store, [each for name in named for each in name.groups() if each]):
+        return partial(_match_downloads, store, path, track)
+    elif any(name["exported"] for name in named) and not settings.private:
+        refusal = (
+            f"{path} holds an account export's images, which may be private. Import the export's JSON files first, "
+            "or set files.private to take all the images as new photos."
+        )
+    else:
+        return partial(ingest_folder, store, path, settings, track)
+    if not has_tables:
+        raise InputError(refusal)
+    return partial(_note_unused_images, path, len(images))
+
+
+def _match_downloads(store: Store, folder: Path, track: Track) -> None:
+    found = ingest_images(store, folder, track)
+    log.warning("%s holds Flickr's files of photos in the catalog: %s matched.", folder, f"{found.matched:,}")
+
+
+def _has_any(store: Store, photo_ids: list[str]) -> bool:
+    stored = store.catalog.select(PHOTOS, ["photo_id"], "true")["photo_id"]
+    return bool(pc.any(pc.is_in(stored, pa.array(photo_ids))).as_py())
 
 
 def _note_unused_images(path: Path, count: int) -> None:

@@ -252,3 +252,9 @@ def test_an_export_imports_to_the_same_values(tmp_path_factory, photos):
     parsed = read_file(path, FileSettings())
     assert (column(parsed, "title"), column(parsed, "tags")) == (titles, tags)
     assert set(column(parsed, "photo_id")) == {"-1"}
+
+
+@pytest.mark.parametrize("cell", ["202401310930", "20240131T0930", '"1,706,693,400"'])
+def test_a_time_in_digits(cell):
+    times = column(read("a.csv", f"id,owner,uploaded\n1,a,{cell}"), "uploaded_at")
+    assert times == [datetime(2024, 1, 31, 9, 30, tzinfo=UTC)]

@@ -111,3 +111,50 @@ def test_every_part_of_an_export_has_the_profiles_owner_and_its_rule_for_positio
 
 def test_an_export_that_names_no_owner_has_the_settings():
     assert column(read("photo_1.json", export_photo(1, photopage=None), owner="bo"), "owner_id") == ["bo"]
+
+
+@pytest.mark.parametrize("piece", ["7_part1/photo_1.json", "7_part2/photo_1.json", "7_part2"])
+def test_an_unpacked_piece_of_an_export_is_held_to_the_profile(piece):
+    for folder in map(Path, ("7_part1", "7_part2")):
+        folder.mkdir()
+        (folder / "photo_1.json").write_text(EXPORT["photo_1.json"])
+    Path("7_part1/account_profile.json").write_text(json.dumps({"nsid": "12@N00", "geo_privacy": "only you"}))
+    parsed = read_file(Path(piece), FileSettings())
+    assert (column(parsed, "owner_id"), column(parsed, "latitude")) == (["12@N00"], [None])
+
+
+@pytest.mark.parametrize(
+    ("mark", "is_shown"),
+    [
+        ({"is_private": True}, False),
+        ({"is_private": False}, True),
+        ({"hidden": "1"}, False),
+        ({"visibility": "none"}, False),
+        ({"is_public": True, "privacy": None}, True),
+    ],
+)
+def test_a_key_may_say_that_a_position_is_shown_or_that_it_is_hidden(mark, is_shown):
+    assert column(read("photo_1.json", export_photo(1, geo=GEO | mark)), "latitude") == [
+        49.696401 if is_shown else None
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "shown", "hidden"),
+    [("visibility.ispublic", 1, 0), ("Privacy", "public", "friends & family"), ("is_private", False, True)],
+)
+def test_other_ways_for_a_table_to_say_private(name, shown, hidden):
+    parsed = read("a.csv", f"id,owner,{name},lat,lon,geoperms.ispublic\n1,a,{shown},3,4,0\n2,a,{hidden},3,4,1\n")
+    assert (parsed.remarks.is_private.tolist(), column(parsed, "latitude")[0]) == ([False, True], None)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "id,owner,title,ispublic\n1,a,x,0\n2,a,our, secret,0\n"),
+        ("a.jsonl", '{"id": 1, "owner": "a", "ispublic": 0}\n{"id": 2, "title": "secret", "ispub'),
+    ],
+)
+def test_a_damaged_row_among_private_ones_is_not_copied_to_the_quarantine(name, text):
+    assert validate(read(name, text)).faults["value"].to_pylist() == [""]
+    assert "secret" in validate(read(name, text, private=True)).faults["value"][0].as_py()

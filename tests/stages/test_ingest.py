@@ -161,6 +161,19 @@ def test_an_account_exports_images_are_no_new_photos_but_other_images_are():
     assert collection.import_files("mine")[0].counts.kept == 1
 
 
+def test_an_account_exports_images_wait_for_its_json():
+    for name in ("download/secret_2_o.jpg", "mine/IMG_1.jpg"):
+        Path(name).parent.mkdir()
+        Image.new("RGB", (8, 8)).save(name)
+    collection = Collection("store")
+    with pytest.raises(InputError, match="JSON files first"):
+        collection.import_files("mine", "download")
+    assert not Path("store").exists()
+    Path("photo_1.json").write_text(export_photo(1))
+    collection.import_files("download", "photo_1.json")
+    assert column(collection, "photo_id") == ["1"]
+
+
 def test_a_link_gives_the_format_and_any_file_name_can_be_recorded():
     Path("a.jsonl").symlink_to(write_rows("blob\udce9", [photo(1)]))
     assert Path(Collection("store").import_files("a.jsonl")[0].source).name == "blob\ufffd"

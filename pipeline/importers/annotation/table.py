@@ -15,7 +15,7 @@ from pipeline.importers.files import only_part
 from pipeline.importers.wanted import Wanted
 from pipeline.quality.cells.tags import TAGS, is_list, read_tags, without_blank_tags
 from pipeline.quality.cells.text import read_ids, trimmed
-from pipeline.quality.columns import best_names, listed, only_names, plain_column, ranked
+from pipeline.quality.columns import best_names, only_names, plain_column, quoted, ranked
 
 LAYOUT = "table"
 # By these a table is told from a folder's other files.
@@ -42,7 +42,7 @@ class WantedLabels(Wanted):
 
     def match(self, names: Sequence[str], source: str) -> dict[str, str]:
         if not self.is_header(names):
-            raise InputError(f"{source} has {listed(names)}. Name one column `image` and one `labels` in its header.")
+            raise InputError(f"{source} has {quoted(names)}. Name one column `image` and one `labels` in its header.")
         return only_names(self.recognise(names), source)
 
 

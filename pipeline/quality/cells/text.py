@@ -67,10 +67,10 @@ def read_ids(raw: pa.Array) -> pa.Array:
         return only(number, is_exact).cast(pa.int64()).cast(pa.string())
     text = trimmed(raw)
     is_rounded = matches(text, r"\d([.,]\d+[eE]\+?|[eE]\+)\d+|\d{16,}[.,]0+")
-    return without_float_endings(_ungrouped(only(text, pc.invert(is_rounded))))
+    return without_float_endings(ungrouped(only(text, pc.invert(is_rounded))))
 
 
-def _ungrouped(text: pa.Array) -> pa.Array:
+def ungrouped(text: pa.Array) -> pa.Array:
     """`49,705,107,542` as its digits, if a spreadsheet has written every long number of the column so."""
     for separator in (",", r"\.", r"[\pZ'’]"):
         if matches(text[:100], rf"[1-9]\d{{0,2}}({separator}\d{{3}}){{2,}}").true_count:

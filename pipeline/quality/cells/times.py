@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.quality.cells.numbers import plain_numbers
-from pipeline.quality.cells.text import AmbiguousCellError, matches, only, trimmed
+from pipeline.quality.cells.text import AmbiguousCellError, matches, only, trimmed, ungrouped
 from pipeline.store.schemas import UTC_TIME
 
 CLOCK_TIME = pa.timestamp("us")
@@ -25,6 +25,8 @@ PARTS = (
     r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?P<zone>[a-z]{1,5})??"
     r"(?:(?P<sign>[-+])(?P<zone_hours>[01]?\d)(?::?(?P<zone_minutes>[0-5]\d))?)?(?P<year> \d{4})?(?: \(.*\))?)?$"
 )
+# As milliseconds, `202401310930` would be in 1976.
+TO_THE_MINUTE = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])[0-5]\d"
 MONTH_NAMES = "january february march april may june july august september october november december"
 MONTHS = {name[:length]: number for number, name in enumerate(MONTH_NAMES.split(), 1) for length in (3, 4, 9)}
 FILLER = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|\bof\b|[年月日]")
@@ -69,9 +71,9 @@ def _without_spelling(raw: pa.Array, is_wall_clock: bool) -> pa.Array:
         return only(raw, pc.less(pc.abs(seconds), 10**12)).cast(CLOCK_TIME, safe=False)  # More would overflow.
     if pa.types.is_floating(raw.type):
         return _from_numbers(raw.cast(pa.float64()))
-    text = trimmed(raw)
+    text = ungrouped(trimmed(raw))
     # Scientific notation is left out: a spreadsheet has rounded it by hours.
-    is_number = matches(text, r"-?\d+([.,]\d+)?")
+    is_number = pc.and_not(matches(text, r"-?\d+([.,]\d+)?"), matches(text, TO_THE_MINUTE))
     numbered = _from_numbers(plain_numbers(pc.replace_substring(only(text, is_number), ",", ".")))
     spelled = only(text, pc.invert(is_number))
     for kind in (CLOCK_TIME,) if is_wall_clock else (CLOCK_TIME, UTC_TIME):
@@ -108,6 +110,7 @@ def _microseconds(seconds: pa.Array) -> pa.Array:
 def _split(text: pa.Array) -> dict[str, pa.Array]:
     text = pc.replace_substring_regex(text, r"\pZ", " ")
     text = pc.replace_substring_regex(text, r"^(\d{8})T?(\d\d)(\d\d)(\d\d)", r"\1T\2:\3:\4")
+    text = pc.replace_substring_regex(text, r"^(\d{8})T?(\d\d)(\d\d)", r"\1T\2:\3")
     found = pc.extract_regex(text, PARTS)
     parts = dict(zip(found.type.names, found.flatten(), strict=True))
     return parts | {"day": pc.binary_join_element_wise(parts["day"], parts["year"], "")}
