@@ -38,6 +38,9 @@ class Candidates:
     why: np.ndarray
     """The table entry that explains it best."""
 
+    def where(self, entries: np.ndarray) -> "Candidates":
+        return Candidates(*(column[entries] for column in vars(self).values()))
+
 
 @dataclass(frozen=True)
 class Evidence:

@@ -1,6 +1,6 @@
 """Boosted trees that turn a candidate's features into the chance that it is right."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import expit, logit
@@ -9,6 +9,8 @@ from pipeline.fusion.evidence import Candidates
 from pipeline.fusion.forest import Forest, coded
 from pipeline.fusion.nearness import spread_out
 from pipeline.ranking import Suggestions
+
+LINES = 4
 
 
 @dataclass(frozen=True)
@@ -19,17 +21,23 @@ class Judge:
     finalists: int
     opinions: int
     """How many of its sources were advisers' opinions."""
-    lines: np.ndarray = field(default_factory=lambda: np.array([(1.0, 0), (1, 0)]))
-    """The slope and offset of the log odds, for photos without and with company."""
+    lines: np.ndarray = field(default_factory=lambda: np.tile([1.0, 0], (LINES, 1)))
+    """The slope and offset of the log odds, by `line_nums`."""
     radii: np.ndarray = field(default_factory=lambda: np.zeros((2, 1)))
     """Some log odds of places, and the logarithms of how far off held-out photos were at those."""
 
     def best(self, found: Candidates, count: int, centres: np.ndarray | None) -> Suggestions:
-        """Each photo's best candidates, by their rows in `found`, with their log odds. Places are kept apart."""
+        """As `uncalibrated`, but with the log odds that people are given."""
+        best = self.uncalibrated(found, count, centres)
+        slopes, offsets = self.lines[line_nums(best, found)].T
+        chances = expit(slopes * best.scores + offsets) * found.familiarity[best.item_nums]
+        chances = np.minimum(chances, chances[np.arange(len(chances)) - best.ranks + 1])
+        return replace(best, scores=logit(chances.clip(1e-12, 1 - 1e-12)))
+
+    def uncalibrated(self, found: Candidates, count: int, centres: np.ndarray | None) -> Suggestions:
+        """Each photo's best candidates, by their rows in `found`. Places are kept apart."""
         left, features = screened(self.screen, found.features, found.rows, self.finalists)
-        slopes, offsets = self.lines[found.has_company[left].astype(int)].T
-        chances = expit(slopes * self.final.margins(features) + offsets) * found.familiarity[left]
-        margins = logit(chances.clip(1e-12, 1 - 1e-12))
+        margins = self.final.margins(features).astype(float)
         if centres is not None:
             is_apart = spread_out(found.rows[left], centres[found.item_nums[left]], margins + found.bonus[left], count)
             left, margins = left[is_apart], margins[is_apart]
@@ -37,6 +45,11 @@ class Judge:
 
     def radii_m(self, margins: np.ndarray) -> np.ndarray:
         return np.exp(np.interp(margins, *self.radii)).round()
+
+
+def line_nums(best: Suggestions, found: Candidates) -> np.ndarray:
+    """Photos with and without company are calibrated apart, and so is each one's first suggestion."""
+    return 2 * found.has_company[best.item_nums] + (best.ranks > 1)
 
 
 def screened(

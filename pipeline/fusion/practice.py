@@ -19,6 +19,7 @@ from pipeline.fusion.nearness import REACH_M, distances_m
 from pipeline.fusion.opinions import Advisers, graph_of
 from pipeline.fusion.questions import Batches, Questions
 from pipeline.fusion.spelling import Spelling
+from pipeline.fusion.training import Examples
 from pipeline.parallel import Workers
 from pipeline.ranking import Suggestions
 
@@ -47,6 +48,10 @@ class Lesson:
         firsts = np.cumsum([0, *(len(lesson.worth) for lesson in lessons[:-1])])
         whole.candidates.rows[:] += np.repeat(firsts, [len(lesson.is_right) for lesson in lessons])
         return whole
+
+    def examples(self) -> Examples:
+        found = self.candidates
+        return Examples(found.features, self.is_right, self.questions.weights[found.rows], found.rows)
 
 
 def _end_to_end(parts: Sequence[Any]) -> Any:

@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_expit
 
 from pipeline.fusion.forest import Forest
 from pipeline.fusion.judge import screened
@@ -24,6 +22,7 @@ PARAMETERS = {
     "verbosity": -1,
 }
 LEARNING_RATES = {"tags": 0.15, "places": 0.08}
+FINALISTS = 16
 SCREENING_TREES, SCREENING_EXAMPLES = 20, 400_000
 # The final trees are the mean of this many sets, which differ in their seed and can be grown side by side.
 MEMBERS, TREES = 2, 140
@@ -73,13 +72,3 @@ def _grow(examples: Examples, trees: int, **changes: float) -> Forest:
     features = examples.features.astype(np.float32)
     rows = lightgbm.Dataset(features, examples.is_right, weight=examples.weights, params=parameters)
     return Forest.of(lightgbm.train(parameters, rows, trees))
-
-
-def platt(margins: np.ndarray, is_right: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The slope and offset of Platt's scaling, held near no change while answers are few."""
-
-    def loss(line: np.ndarray) -> float:
-        fit = weights @ log_expit(np.where(is_right, 1, -1) * (line[0] * margins + line[1]))
-        return float(10 * np.sum((line - (1, 0)) ** 2) - fit)
-
-    return minimize(loss, (1, 0), bounds=((0.1, 3), (None, None))).x
