@@ -240,7 +240,8 @@ class Collection:
                 self.report()
             raise
         try:
-            self.report()
+            written = self.report()
+            log.info("Data quality: %s. Report: %s", written.verdict, written.page)
         except TagatlasError as error:
             log.warning("Warning: the report is out of date until `tagatlas report` passes. %s", error)
 
@@ -268,6 +269,8 @@ def _day(day: date | str) -> date:
 
 
 def _filters(options: FilterOptions) -> Filters:
+    if unknown := options.keys() - FilterOptions.__annotations__.keys():
+        raise SettingsError(f"There is no filter {min(unknown)!r}. Use {', '.join(FilterOptions.__annotations__)}.")
     first, last = (_day(day) if day else None for day in (options.get("first_day"), options.get("last_day")))
     owners, by_taken = tuple(_ids(options.get("owners", ()))), options.get("by_taken", False)
     return Filters(options.get("min_probability"), options.get("top"), owners, first, last, by_taken)

@@ -93,6 +93,8 @@ def _visit(random: Random, owner: str, habit: str, landmark: Landmark, first_id:
             "uploaded_at": (uploaded + timedelta(seconds=number)).isoformat(),
             "taken_at": f"{uploaded - timedelta(days=2, minutes=5 * number):%Y-%m-%d %H:%M:%S}",
             "views": int(random.lognormvariate(4, 1.3)),
+            # For its picture, which must not depend on what its owner typed.
+            "scene": f"{landmark.name}/{landmark.subjects}",
         }
         for number in range(random.randint(2, 9))
     ]

@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 
 from pipeline.fusion.evidence import Candidates
 from pipeline.fusion.forest import Forest, coded
-from pipeline.fusion.nearness import spread_out
+from pipeline.fusion.nearness import REACH_M, distances_m, spread_out
 from pipeline.ranking import Suggestions
 
 LINES = 4
@@ -31,7 +31,13 @@ class Judge:
         best = self.uncalibrated(found, count, centres)
         slopes, offsets = self.lines[line_nums(best, found)].T
         chances = expit(slopes * best.scores + offsets) * found.familiarity[best.item_nums]
-        chances = np.minimum(chances, chances[np.arange(len(chances)) - best.ranks + 1])
+        firsts = np.arange(len(chances)) - best.ranks + 1
+        chances = np.minimum(chances, chances[firsts])
+        if centres is not None:
+            # A photo cannot be within reach of both its first place and a distant one.
+            places = centres[found.item_nums[best.item_nums]]
+            is_rival = (best.ranks == 1) | (distances_m(places, places[firsts]) > 2 * REACH_M)
+            chances /= np.bincount(firsts, chances * is_rival)[firsts].clip(1)
         return replace(best, scores=logit(chances.clip(1e-12, 1 - 1e-12)))
 
     def uncalibrated(self, found: Candidates, count: int, centres: np.ndarray | None) -> Suggestions:

@@ -77,8 +77,9 @@ def _read(path: Path, settings: FileSettings) -> pa.Table:
     validated = validate(tables[0], find=find_failures_at_once)
     if faults := validated.faults:
         first = faults[:1].to_pylist()[0]
+        where = f"row {first['row']}" + (f" ({first['photo_id']})" if first["photo_id"] else "")
         log.warning(
-            "Warning: %s bad rows or values are left out. Row %s: %s", len(faults), first["row"], first["reason"]
+            "Warning: bad rows or values left out: %s. The first is %s: %s", len(faults), where, first["reason"]
         )
     if not validated.observations:
         raise InputError(f"{path} has no photo that can be scored. Each needs a photo_id and an owner_id.")

@@ -4,6 +4,7 @@ import json
 import shutil
 from collections import Counter
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from random import Random
 
@@ -15,8 +16,8 @@ from typer.testing import CliRunner
 from pipeline.api import Collection
 from pipeline.cli.commands import app
 from pipeline.config import Settings
-from pipeline.demo.world import generate_world
-from pipeline.errors import InputError, RunError
+from pipeline.demo.world import LANDMARKS, generate_world
+from pipeline.errors import InputError, RunError, SettingsError
 from pipeline.fusion.corpus import Corpus
 from pipeline.fusion.fitting import fit_fused
 from pipeline.fusion.practice import practise
@@ -132,6 +133,19 @@ def test_a_photo_from_somewhere_unknown_gets_no_confident_place(fused):
     assert places.probability[places.photo_id.str.startswith("far")].max() < 0.1
 
 
+def test_distant_places_are_not_both_likely(fused):
+    torn = [photo(n, f"new{n}", tags=[a.name, b.name]) for n, (a, b) in enumerate(combinations(LANDMARKS, 2))]
+    places = fused.suggest(write_rows("new.jsonl", torn)).places.to_pandas()
+    pairs = places.query("rank == 1").merge(places, on="photo_id")
+    pairs = pairs[haversine(pairs.latitude_x, pairs.longitude_x, pairs.latitude_y, pairs.longitude_y) > 2000]
+    assert 0.8 < (pairs.probability_x + pairs.probability_y).max() <= 1 + 1e-9
+
+
+def test_a_mistyped_filter_is_refused(fused):
+    with pytest.raises(SettingsError, match="no filter 'owner'"):
+        fused.table("tags", owner="spammer")
+
+
 def test_a_least_probability_filters_an_export_and_is_refused_without_any(fused):
     expected = (fused.table("tags")["probability"].to_numpy() >= 0.5).sum()
     assert 0 < fused.export("tags", "likely.csv", min_probability=0.5) == expected < len(fused.table("tags"))
@@ -205,7 +219,7 @@ def test_a_stranger_with_new_spellings_and_a_bad_position_gets_suggestions(fused
         photo("n2", "nobody"),
     ]
     result = fused.suggest(write_rows("new.jsonl", rows))
-    assert "1 bad rows or values" in caplog.text
+    assert "left out: 1. The first is row 1 (n1)" in caplog.text
     [best, *_], tags = result.places.to_pylist(), result.tags.to_pandas().query("photo_id == 'n1'").tag
     assert haversine(best["latitude"], best["longitude"], 37.9715, 23.7257) < 1000
     assert len(tags) == 10

@@ -1,4 +1,4 @@
-"""Generated images. Photos with like tags or places look alike."""
+"""Generated images. Photos of like subjects or places look alike."""
 
 from io import BytesIO
 from random import Random
@@ -11,18 +11,20 @@ from pipeline.demo.world import Row
 WIDTH, HEIGHT = 160, 120
 PLACE_DECIMALS = 2
 JITTER_PIXELS = 4
+SHARE_IN_VIEW = 0.7
 
 
 def picture(row: Row) -> bytes:
-    """A JPEG: the place sets sky and ground, each tag adds its own shape, and the photo's id shifts them a little."""
-    place = [round(number_of(row.get(name)), PLACE_DECIMALS) for name in ("latitude", "longitude")]
-    scenery, own = Random(ascii(place)), Random(ascii(row.get("photo_id")))
+    """A JPEG: the place sets sky and ground, each subject adds its own shape, and the photo's id shifts them a little."""
+    own = Random(ascii(row.get("photo_id")))
+    place, subjects = _scene(row, own)
+    scenery = Random(ascii(place))
     image = Image.new("RGB", (WIDTH, HEIGHT), _colour(scenery))
     draw = ImageDraw.Draw(image)
     horizon = scenery.randrange(HEIGHT // 3, 2 * HEIGHT // 3) + own.randint(-JITTER_PIXELS, JITTER_PIXELS)
     draw.rectangle((0, horizon, WIDTH, HEIGHT), _colour(scenery))
-    for tag in sorted(cleaned_tags(row)):
-        shape = Random(ascii(tag))
+    for subject in subjects:
+        shape = Random(ascii(subject))
         x, y = (shape.randrange(size) + own.randint(-JITTER_PIXELS, JITTER_PIXELS) for size in (WIDTH, HEIGHT))
         circle = (x, y, shape.randint(10, 25))
         draw.regular_polygon(circle, shape.randint(3, 8), shape.randrange(360), _colour(shape))
@@ -32,6 +34,15 @@ def picture(row: Row) -> bytes:
 def placeholder() -> bytes:
     """A valid PNG that stands for a photo that is gone."""
     return _saved(Image.new("RGB", (WIDTH, HEIGHT), "lightgrey"), "PNG")
+
+
+def _scene(row: Row, random: Random) -> tuple[object, list[str]]:
+    """Of a real photo, only the position and the tags are known."""
+    if scene := row.get("scene"):
+        place, _, subjects = scene.partition("/")
+        return place, [subject for subject in subjects.split() if random.random() < SHARE_IN_VIEW]
+    place = [round(number_of(row.get(name)), PLACE_DECIMALS) for name in ("latitude", "longitude")]
+    return place, sorted(cleaned_tags(row))
 
 
 def _colour(random: Random) -> tuple[int, ...]:
