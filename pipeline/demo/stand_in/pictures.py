@@ -15,7 +15,7 @@ SHARE_IN_VIEW = 0.7
 
 
 def picture(row: Row) -> bytes:
-    """A JPEG: the place sets sky and ground, each subject adds its own shape, and the photo's id shifts them a little."""
+    """A JPEG: the place sets sky and ground, each subject adds its own shape, and the id shifts them a little."""
     own = Random(ascii(row.get("photo_id")))
     place, subjects = _scene(row, own)
     scenery = Random(ascii(place))
