@@ -101,7 +101,8 @@ def _split(text: pa.Array, separator: str | None) -> pa.Array:
 
 def _find_separator(text: pa.Array) -> str:
     """The commonest mark, unless it is so rare beside cells of bare words that it must be part of a tag."""
-    text = pc.replace_substring_regex(text, r'(^| )"[^"]*"( |$)', r"\1phrase\2")  # A mark in a phrase is part of it.
+    if pc.match_substring(text, '"').true_count:  # A mark in a phrase is part of it.
+        text = pc.replace_substring_regex(text, r'(^| )"[^"]*"( |$)', r"\1phrase\2")
     marked = {mark: pc.match_substring(text, mark) for mark in ";,|\n"}
     mark = max(marked, key=lambda mark: marked[mark].true_count)
     spaces = pc.count_substring(text.filter(pc.invert(marked[mark])), " ").to_numpy()
