@@ -56,8 +56,7 @@ class Vectors:
         for path, content, table in self._tables(["digest"]):
             is_erased = pc.is_in(table["digest"], listed)
             if pc.any(is_erased).as_py():
-                self._write(from_parquet(content, COLUMNS).filter(pc.invert(is_erased)))
-                self._files.delete(path)
+                self._replace([path], from_parquet(content, COLUMNS).filter(pc.invert(is_erased)))
 
     def is_cluttered(self) -> bool:
         return len(self._names(SMALL)) > MOST_SMALL_FILES
@@ -74,30 +73,35 @@ class Vectors:
 
     def _join(self, tables: dict[str, pa.Table]) -> None:
         if len(tables) > 1:
-            self._write(pa.concat_tables(tables.values()))
-            for path in tables:
-                self._files.delete(path)
+            self._replace(list(tables), pa.concat_tables(tables.values()))
 
-    def _write(self, table: pa.Table) -> None:
-        if table:
-            sink = pa.BufferOutputStream()
-            pq.write_table(table, sink, write_page_checksum=True, use_dictionary=False)
-            content, size = sink.getvalue().to_pybytes(), SMALL if table.nbytes < BYTES_A_FILE / 2 else ""
-            self._files.write(f"{self._folder}/{size}{uuid4().hex}{_ending(content)}", content)
+    def _replace(self, sources: list[str], table: pa.Table) -> None:
+        """If a source has gone meanwhile, the new file is withdrawn: it may hold what a takedown has just erased."""
+        written = self._write(table)
+        for path in sources if all(map(self._files.exists, sources)) else written:
+            self._files.delete(path)
+
+    def _write(self, table: pa.Table) -> list[str]:
+        """The file's path, or none for an empty table."""
+        if not table:
+            return []
+        sink = pa.BufferOutputStream()
+        pq.write_table(table, sink, write_page_checksum=True, use_dictionary=False)
+        content, size = sink.getvalue().to_pybytes(), SMALL if table.nbytes < BYTES_A_FILE / 2 else ""
+        path = f"{self._folder}/{size}{uuid4().hex}{_ending(content)}"
+        self._files.write(path, content)
+        return [path]
 
     def _names(self, prefix: str) -> list[str]:
         return [name for name in self._files.names(self._folder) if name.startswith(prefix)]
 
     def _tables(self, columns: list[str], prefix: str = "") -> Iterator[tuple[str, bytes, pa.Table]]:
-        """A file that vanishes was replaced by one that is written first, so the folder is listed again."""
+        """Any file may be replaced meanwhile, by one that is written first, so list until no name is new."""
         seen: set[str] = set()
-        names = self._names(prefix)
-        while names:
+        while names := sorted(set(self._names(prefix)) - seen):
             seen.update(names)
-            has_changed = False
             for path in (f"{self._folder}/{name}" for name in names):
                 if (content := self._files.read(path)) is None:
-                    has_changed = True
                     continue
                 try:
                     # A file that does not match its name is decoded in full, which checks every page.
@@ -106,7 +110,6 @@ class Vectors:
                     self._files.delete(path)
                     continue
                 yield path, content, table.select(columns)
-            names = sorted(set(self._names(prefix)) - seen) if has_changed else []
 
 
 def _ending(content: bytes) -> str:
