@@ -6,12 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable
+from deltalake.exceptions import CommitFailedError
 
 from pipeline.config import StoreSettings
 from pipeline.stages.embedding import keep_tidy
 from pipeline.store import features
 from pipeline.store.days import CrawlDay
-from pipeline.store.delta import MOST_SMALL_FILES, Table
+from pipeline.store.delta import MOST_SMALL_FILES, NO_REBASE, Table
 from pipeline.store.files import Files
 from pipeline.store.records import Plan
 from pipeline.store.store import Store
@@ -76,3 +77,15 @@ def test_digests_decode_no_vector_yet_notice_a_damaged_one(store, tmp_path, monk
     content[len(content) // 2] ^= 1
     path.write_bytes(content)
     assert vectors.digests() == set()
+
+
+@pytest.mark.parametrize("change", ["delete", "erase_history"])
+def test_a_compaction_that_a_takedown_overtakes_does_not_commit(store, tmp_path, change):
+    """It would bring a deleted row back, or name a file that `erase_history` has taken for an orphan."""
+    table = Table(store.files, "numbers", pa.schema({"n": pa.int64()}))
+    for n in range(3):
+        table.merge(pa.table({"n": [n]}), ["n"], {})
+    stale = DeltaTable(tmp_path / "numbers")
+    table.delete(pa.table({"n": [1]}), ["n"]) if change == "delete" else table.erase_history()
+    with pytest.raises(CommitFailedError):
+        stale.optimize.compact(commit_properties=NO_REBASE)
