@@ -15,6 +15,8 @@ COPY dags dags
 RUN uv sync --locked --no-dev --extra airflow --extra postgres $EXTRAS --no-editable
 
 FROM base
+# LightGBM's wheel needs the system's OpenMP, which the slim image lacks.
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
 # The user, group and folder are those that Airflow's Helm chart assumes.
 RUN useradd --no-log-init --uid 50000 --gid 0 --create-home airflow \
     && install --directory --owner 50000 --group 0 --mode 775 /opt/airflow /opt/airflow/logs
