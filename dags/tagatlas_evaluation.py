@@ -1,4 +1,4 @@
-"""Measures the methods once a week, and keeps the results in the store, and has the report show them."""
+"""Measures the methods once a week, keeps the results in the store, and asks for a report."""
 
 from datetime import timedelta
 
