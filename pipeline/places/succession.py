@@ -46,3 +46,8 @@ class Succession:
                 renewed = pc.if_else(is_copy, self.after[name].take(rows), table[name])
                 table = table.set_column(at, table.field(at), renewed)
         return table.filter(is_kept)
+
+    def applied_to_suggestions(self, suggestions: pa.Table) -> pa.Table:
+        """Also drops the ids that an unfinished takedown gave, if this one has since removed the photo behind them."""
+        renewed = self.applied_to(suggestions)
+        return renewed.filter(pc.is_in(renewed["place_id"], self.after["place_id"]))

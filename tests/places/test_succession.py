@@ -47,6 +47,20 @@ def test_suggestions_follow_their_place_and_keep_what_is_their_own():
     assert succession.applied_to(renewed) == renewed
 
 
+def test_an_id_from_a_takedown_that_was_cut_short_does_not_outlive_its_photo():
+    clusters, photos = placed(catalog(("ann", HOME), ("bo", PARK), ("cy", (37.718, -119.675))))
+
+    def without(*owners):
+        remaining = photos.filter(~pc.field("owner_id").isin(owners))
+        return Succession.of(clusters, remaining, witnesses(remaining))
+
+    last = without("ann", "bo")
+    halfway = without("ann").applied_to_suggestions(clusters.select(["place_id"]))
+    assert halfway["place_id"].to_pylist() == ["37.7170N119.6760W"]
+    suggestions = pa.concat_tables([halfway, clusters.select(["place_id"])])
+    assert last.applied_to_suggestions(suggestions)["place_id"].to_pylist() == ["37.7180N119.6750W"]
+
+
 def test_no_place_remains():
     clusters, remaining, _ = without_ann()
     unplaced = remaining.slice(1)

@@ -89,7 +89,7 @@ def _rewrite(store: Store, run: Run, erased: Erased) -> None:
     run.rewrite("lore", lambda table: table[:0])
     run.rewrite("vocabulary", lambda table: still_used(table, "spelling"))
     run.rewrite("tags", lambda part: _ranked_again(still_used(erased.removed_from(part), "tag")))
-    run.rewrite("places", lambda part: _ranked_again(places.applied_to(erased.removed_from(part))))
+    run.rewrite("places", lambda part: _ranked_again(places.applied_to_suggestions(erased.removed_from(part))))
     # In this order, so that the former ids can be told until the last table that has them is renewed.
     run.rewrite("photo_places", lambda table: places.applied_to(erased.removed_from(table)))
     run.rewrite("clusters", lambda _: places.after)
