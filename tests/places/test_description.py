@@ -106,3 +106,20 @@ def test_few_photos():
 def test_a_far_town_is_not_called_near():
     fort, ocean = locate(np.array([24.6284, -48.87]), np.array([-82.8731, -123.39]))
     assert (fort, ocean) == ("111 km from Key West, US", "at 48.87°S 123.39°W")
+
+
+@pytest.mark.parametrize(
+    ("position", "town"),
+    [
+        pytest.param((37.8267, -122.4230), "San Francisco, US", id="Alcatraz"),
+        pytest.param((41.8902, 12.4922), "Rome, IT", id="Colosseum"),
+        pytest.param((48.8584, 2.2945), "Paris, FR", id="Eiffel Tower"),
+        pytest.param((40.7061, -73.9969), "New York City, US", id="Brooklyn Bridge"),
+        pytest.param((51.5007, -0.1246), "London, GB", id="Big Ben"),
+        pytest.param((37.8080, -122.2690), "Oakland, US", id="a city beside a larger one"),
+        pytest.param((40.7357, -74.1724), "Newark, US", id="in another state than New York"),
+        pytest.param((48.8049, 2.1204), "Versailles, FR", id="beyond Paris"),
+    ],
+)
+def test_a_city_is_named_rather_than_its_district(position, town):
+    assert locate(*np.array([position]).T) == [f"near {town}"]
