@@ -1,12 +1,13 @@
 """Export: a table to a file, or suggestions to the sidecars of a folder."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline.errors import InputError
 from pipeline.exports.filters import PHOTO_COLUMNS, Filters, of_photos
@@ -35,6 +36,8 @@ class Sidecars(Record):
     left_alone: dict[str, str]
     """Files, each with the cause."""
     min_probability: float | None = None
+    best_left_out: float | None = None
+    """If the sidecars hold none: the highest probability that fell short of `min_probability`."""
 
 
 def export_table(store: Store, name: str, out: Path, run_id: str | None, filters: Filters) -> int:
@@ -83,7 +86,11 @@ def export_sidecars(
     missing = sorted(suggested.keys() - {path for _, shot in shots for path in shot.files})
     done = _save_all(name, folder, shots, update, track)
     gone = dict.fromkeys(map(str, missing), "It is no longer there. Import its folder again.")
-    return done.model_copy(update={"left_alone": done.left_alone | gone, "min_probability": filters.min_probability})
+    more = {"left_alone": done.left_alone | gone, "min_probability": filters.min_probability}
+    if filters.min_probability and not done.values:
+        parts = of_photos(table_parts(store, name, manifest.run_id, Filters(top=filters.top)), set(paths))
+        more["best_left_out"] = _best_below(filters.min_probability, parts)
+    return done.model_copy(update=more)
 
 
 def withdraw_sidecars(name: str, folder: Path, track: Track) -> Sidecars:
@@ -98,6 +105,11 @@ def withdraw_sidecars(name: str, folder: Path, track: Track) -> Sidecars:
     folder = _checked(name, folder)
     paths = [parent / each for parent, names in walk(folder) for each in names if suffix_of(each) == ".xmp"]
     return _save_all(name, folder, [(path, path) for path in paths], withdraw, track)
+
+
+def _best_below(least: float, parts: Iterable[pa.Table]) -> float | None:
+    bests = (pc.max(part.filter(pc.field("probability") < least)["probability"]).as_py() for part in parts)
+    return max((best for best in bests if best is not None), default=None)
 
 
 def _is_all_in_photos(record: Import) -> bool:

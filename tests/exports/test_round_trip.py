@@ -63,3 +63,5 @@ def test_only_likely_tags_go_into_sidecars_by_default(library):
     assert library.export_sidecars("tags", "photos", min_probability=0.3).values == 4
     assert library.export_sidecars("tags", "photos", min_probability=0.7).changed == 2
     assert not list(Path("photos").rglob("*.xmp"))
+    hint = output("export", "tags", "photos", "--xmp", "--min-probability", 0.7, "--store", "store")
+    assert "left out has 0.6. To write such tags, lower --min-probability" in hint

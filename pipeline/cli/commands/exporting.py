@@ -2,6 +2,7 @@
 
 import sys
 from itertools import islice
+from math import floor
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -81,6 +82,9 @@ def _print_sidecars(done: "Sidecars", table: str, is_withdrawal: bool) -> None:
     if not is_withdrawal:
         least = "" if done.min_probability is None else f", each with a probability of {done.min_probability} or more"
         say(f"  Suggested {table} in its sidecars: {done.values:,}{least}")
+        if done.best_left_out is not None:
+            best = floor(100 * done.best_left_out) / 100
+            say(f"  The likeliest that was left out has {best}. To write such {table}, lower --min-probability.")
     elif done.values:
         say(f"  Suggested tags that stay, since they were filed under another keyword: {done.values:,}")
     for path, cause in islice(done.left_alone.items(), FILES_NAMED):
