@@ -52,6 +52,8 @@ class Protocol:
     leaks: bool
     notes: list[str]
     tasks: list[Task]
+    evaluated: list[str]
+    """The methods, including any that suggested nothing."""
 
 
 def held_out(run: Run) -> list[HeldOut]:
@@ -86,7 +88,7 @@ def _protocol(name: str, evaluations: list[FlickrEvaluation]) -> Protocol:
             scores[task] |= methods
     styles = list(dict.fromkeys(method for methods in scores.values() for method in methods))
     tasks = [_task(task, scores[task], styles) for task in TASK_ORDER if task in scores]
-    return Protocol(name, newest, newest.protocols[name].leaks, newest.protocols[name].notes, tasks)
+    return Protocol(name, newest, newest.protocols[name].leaks, newest.protocols[name].notes, tasks, styles)
 
 
 def annotations(store: Store) -> list[tuple[str, AnnotationEvaluation]]:

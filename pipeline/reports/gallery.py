@@ -20,6 +20,8 @@ from pipeline.store.store import Store
 LEAST_BYTES, BYTES_A_PHOTO = 3_900_000, 1300
 MOST_OWN_TAGS = 75
 MOST_SUGGESTED = {"tags": 10, "places": 3}
+# The gallery opens with the suggestions that are more likely right than wrong, and the overview counts them.
+LIKELY = 0.5
 CREDITS = ("photo_id", "owner_id", "owner_name", "license", "is_crawled")
 NEIGHBOURS = 5
 VIEWS = ("whole", "centre")
@@ -37,10 +39,14 @@ def gallery_data(store: Store, run: Run, most: int, thumbnail: Thumbnail, is_gen
     photos = photos.filter(pc.is_in(photos["photo_id"], credits["photo_id"]))
     total, photos = len(photos), photos.take(sample_rows(photos["photo_id"], images["photo_id"], most))
     ids = photos["photo_id"].combine_chunks()
-    tags, places = (_suggestions(run, name, ids) for name in MOST_SUGGESTED)
+    (tags, likely_tags), (places, likely_places) = (_suggestions(run, name, ids) for name in MOST_SUGGESTED)
     own_places = _by(run.read("photo_places", ["photo_id", "place_id"]), "photo_id", ids)
     place_of = {photo_id: row["place_id"] for photo_id, row in own_places.items()}
-    names = _by(run.read("clusters", ["place_id", "name"]), "place_id", pa.array(place_of.values(), pa.string()))
+    place_ids = pa.array(
+        {*place_of.values(), *(row["place_id"] for rows in places.values() for row in rows)}, pa.string()
+    )
+    clusters = _by(run.read("clusters", ["place_id", "name", "tags"]), "place_id", place_ids)
+    place_tags = {place_id: ",".join(row["tags"]) for place_id, row in clusters.items()}
     credit_of, image_of = _by(credits, "photo_id", ids), _by(images, "photo_id", ids)
 
     pack, digests, has_flickr = Pack(max(LEAST_BYTES, most * BYTES_A_PHOTO)), [], False
@@ -49,7 +55,7 @@ def gallery_data(store: Store, run: Run, most: int, thumbnail: Thumbnail, is_gen
             break
         photo_id, text = photo["photo_id"], pack.text
         credit, image = credit_of[photo_id], image_of.get(photo_id)
-        place = names.get(place_of.get(photo_id, ""))
+        place = clusters.get(place_of.get(photo_id, ""))
         is_flickrs = is_from_flickr(photo_id, credit["owner_id"], credit["is_crawled"])
         has_page = is_flickrs and not is_generated
         has_flickr |= has_page
@@ -64,16 +70,22 @@ def gallery_data(store: Store, run: Run, most: int, thumbnail: Thumbnail, is_gen
                 flickr_page(photo_id, credit["owner_id"]) if has_page else None,
                 thumbnail(image) if image else None,
                 [text(tag) for tag in (photo["tags"] or [])[:MOST_OWN_TAGS]],
-                [text(place["name"]), text(place["place_id"])] if place else None,
+                [text(place["name"]), text(place["place_id"]), text(place_tags[place["place_id"]])] if place else None,
                 [_suggestion(pack, row["tag"], row) for row in tags[photo_id]],
                 [
-                    [*_suggestion(pack, row["name"], row), text(row["place_id"]), round(row["radius_m"])]
+                    [
+                        *_suggestion(pack, row["name"], row),
+                        text(row["place_id"]),
+                        round(row["radius_m"]),
+                        text(place_tags.get(row["place_id"], "")),
+                    ]
                     for row in places[photo_id]
                 ],
             ]
         )
     return pack.data() | {
         "total": total,
+        "likely": {"probability": LIKELY, "tags": likely_tags, "places": likely_places},
         "has_flickr": has_flickr,
         "has_images": any(digests),
         "has_probabilities": any(
@@ -94,13 +106,16 @@ def _by(table: pa.Table, key: str, wanted: pa.Array) -> dict[str, Row]:
     return {row[key]: row for row in table.filter(pc.is_in(table[key], wanted)).to_pylist()}
 
 
-def _suggestions(run: Run, name: str, photo_ids: pa.Array) -> dict[str, list[Row]]:
-    found = defaultdict(list)
+def _suggestions(run: Run, name: str, photo_ids: pa.Array) -> tuple[dict[str, list[Row]], int | None]:
+    """Those of these photos, and how many of all the run's photos have a likely one. None without probabilities."""
+    found, likely = defaultdict(list), []
     for part in run.parts(name):
         is_shown = pc.and_(pc.is_in(part["photo_id"], photo_ids), pc.less_equal(part["rank"], MOST_SUGGESTED[name]))
         for row in part.filter(is_shown).to_pylist():
             found[row["photo_id"]].append(row)
-    return found
+        if "probability" in part.column_names and part["probability"].null_count < len(part):
+            likely.append(len(part["photo_id"].filter(pc.greater_equal(part["probability"], LIKELY)).unique()))
+    return found, sum(likely) if likely else None
 
 
 def _suggestion(pack: Pack, label: str, row: Row) -> list[Any]:

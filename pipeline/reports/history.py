@@ -6,10 +6,12 @@ from datetime import date, datetime
 from itertools import islice
 from typing import Any
 
-from pipeline.store.records import Counts, Import, Manifest, Record
+from pipeline.store.records import Counts, Import, Manifest, Plan, Record
 from pipeline.store.store import Store
 
 MOST_NIGHTS = 60
+# With room for experiments and runs that failed.
+RECENT_PLANS = 2 * MOST_NIGHTS
 # By stage and count.
 FIGURES = {
     "Photos": ("select", "photos"),
@@ -48,7 +50,7 @@ class History(Record):
 def history_of(store: Store, imports: list[Import], until: Manifest | None) -> History:
     """With `until`, that run is the last."""
     plans = (
-        plan for plan in store.plans() if not plan.is_experiment and (not until or plan.started_at < until.started_at)
+        plan for plan in _plans(store) if not plan.is_experiment and (not until or plan.started_at < until.started_at)
     )
     finished = (manifest for plan in plans if (manifest := store.run(plan.run_id).manifest()))
     runs = [*([until] if until else []), *islice(finished, MOST_NIGHTS)][::-1]
@@ -65,6 +67,13 @@ def history_of(store: Store, imports: list[Import], until: Manifest | None) -> H
 
 def summed_counts(imports: list[Import]) -> Counts:
     return Counts(**{name: sum(getattr(record.counts, name) for record in imports) for name in Counts.model_fields})
+
+
+def _plans(store: Store) -> Iterator[Plan]:
+    """Newest first. The older ones are read only if the recent ones do not suffice."""
+    yield from (recent := store.recent_plans(RECENT_PLANS))
+    if len(recent) == RECENT_PLANS:
+        yield from (plan for plan in store.plans() if plan.started_at < recent[-1].started_at)
 
 
 def _figures(run: Manifest) -> RunFigures:

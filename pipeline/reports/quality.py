@@ -17,7 +17,7 @@ from pipeline.reports.crawl import CrawlStatus
 from pipeline.reports.drift import COLUMNS, Drift, drift_of
 from pipeline.reports.findings import Finding, Level, row_findings, run_findings, store_findings
 from pipeline.reports.history import History, history_of, summed_counts
-from pipeline.reports.status import RunSummary, status_of
+from pipeline.reports.status import RunSummary, status_given
 from pipeline.store.records import Check, Counts, Import, Manifest, Record, Verdict
 from pipeline.store.schemas import PHOTOS
 from pipeline.store.store import Store
@@ -25,6 +25,7 @@ from pipeline.store.store import Store
 FAULTS_SHOWN_PER_REASON = 100
 MOST_FAULTS = 1000
 MOST_SOURCES = 100
+REPEATED = "were repeats across sources"
 # Every page holds it near its start, which tells it from a file of the user's.
 SIGNATURE = "written by tagatlas report"
 
@@ -87,9 +88,13 @@ class QualityReport(Record):
 
 def quality_report(store: Store, run_id: str | None, crawl: CrawlSettings) -> QualityReport:
     """Without `run_id`, on the store as it is now. With it, on what that run saw."""
-    status = status_of(store, run_id, crawl)
-    imports = store.catalog.imports(until=status.run.started_at if status.run and run_id else None)
-    since = status.run.imports_since if status.run and run_id else store.imports_since()
+    imports = store.catalog.imports()
+    status = status_given(imports, store, run_id, crawl)
+    if status.run and run_id:
+        imports = [record for record in imports if record.stored_at <= status.run.started_at]
+    since = None
+    if status.run:
+        since = status.run.imports_since if run_id or status.is_current else status.run.started_at
     sources = [record for record in imports if since is None or record.stored_at > since]
     stopped = (run for run in status.runs[:1] if run.state == "stopped" and not run_id)
     judged = next(stopped, status.run)
@@ -98,6 +103,8 @@ def quality_report(store: Store, run_id: str | None, crawl: CrawlSettings) -> Qu
     findings += row_findings(sources)
     faults = store.catalog.quarantine(sources)
     photos = int(status.run.stages["select"].counts["catalog_photos"]) if status.run and run_id else status.photos
+    photo_imports = [record for record in imports if record.dataset == PHOTOS.name]
+    has_takedowns = store.takedowns.version() > 0
     return QualityReport(
         verdict="passed",
         findings=[],
@@ -115,7 +122,7 @@ def quality_report(store: Store, run_id: str | None, crawl: CrawlSettings) -> Qu
         gates=gates,
         crawl=None if run_id else status.crawl,
         runs=[] if run_id else status.runs,
-        funnel=_funnel([record for record in imports if record.dataset == PHOTOS.name], photos, status.run),
+        funnel=_funnel(photo_imports, photos, status.run, has_takedowns),
         history=history_of(store, imports, status.run if run_id else None),
         drift=_drift(store, run_id),
     ).with_findings(findings)
@@ -130,13 +137,13 @@ def _drift(store: Store, run_id: str | None) -> Drift | None:
     return None
 
 
-def _funnel(imports: list[Import], photos: int, run: Manifest | None) -> list[Step]:
+def _funnel(imports: list[Import], photos: int, run: Manifest | None, has_takedowns: bool) -> list[Step]:
     counts = summed_counts(imports)
     steps = [
         Step(label="Fetched or read", photos=counts.read),
         Step(label="Valid", photos=counts.read - counts.quarantined, note="went to quarantine"),
-        Step(label="Kept", photos=counts.kept, note="were repeats within one source"),
-        Step(label="In the catalog", photos=photos, note="came from several sources, or were taken down"),
+        Step(label="Kept", photos=counts.kept, note="were repeats within a source"),
+        Step(label="In the catalog", photos=photos, note=REPEATED + (", or were taken down" if has_takedowns else "")),
     ]
     if run:
         offered = int(run.stages["rank"].counts["photos_with_tags"])

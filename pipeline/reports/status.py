@@ -6,7 +6,7 @@ from typing import Literal
 from pipeline.config import CrawlSettings
 from pipeline.reports.crawl import CrawlStatus, crawl_status
 from pipeline.store.publications import Publication
-from pipeline.store.records import Failure, Manifest, Plan, Record, Verdict
+from pipeline.store.records import Failure, Import, Manifest, Plan, Record, Verdict
 from pipeline.store.schemas import DATASETS
 from pipeline.store.store import Store
 
@@ -44,6 +44,11 @@ class Status(Record):
 
 
 def status_of(store: Store, run_id: str | None, crawl: CrawlSettings) -> Status:
+    return status_given(store.catalog.imports(), store, run_id, crawl)
+
+
+def status_given(imports: list[Import], store: Store, run_id: str | None, crawl: CrawlSettings) -> Status:
+    """For a caller that has read all the imports already."""
     history = store.publications.history()
     live = history[0] if history else None
     live_id = live.run_id if live else None
@@ -54,7 +59,7 @@ def status_of(store: Store, run_id: str | None, crawl: CrawlSettings) -> Status:
         exists=store.exists(),
         **{name: store.catalog.count(dataset) for name, dataset in DATASETS.items()},
         run=manifest,
-        is_current=manifest is not None and not store.catalog.imports(since=manifest.started_at),
+        is_current=manifest is not None and all(each.stored_at <= manifest.started_at for each in imports),
         publication=live,
         crawl=crawl_status(store, crawl),
         runs=[_summary(store, plan, live_id, published) for plan in store.recent_plans(RECENT_RUNS)],

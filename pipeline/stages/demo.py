@@ -22,7 +22,8 @@ from pipeline.reports.photo import PhotoView
 from pipeline.stages.crawling.crawl import Crawled, crawl
 from pipeline.stages.embedding import embed_missing
 from pipeline.stages.evaluating.flickr import evaluate_flickr
-from pipeline.stages.report import DEMO_MARKER, WrittenReport, image_of
+from pipeline.stages.features import image_of
+from pipeline.stages.report import DEMO_MARKER, WrittenReport
 from pipeline.stages.running.progress import Track
 from pipeline.store.records import Manifest, Record
 from pipeline.store.runs import Run

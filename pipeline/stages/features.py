@@ -31,7 +31,7 @@ def compute(context: Context) -> StageCounts:
     copies = defaultdict(list)
     for row in files:
         copies[row["digest"]].append(row)
-    readers = {digest: partial(_read, store, rows) for digest, rows in copies.items()}
+    readers = {digest: partial(image_of, store, *rows) for digest, rows in copies.items()}
 
     problems: dict[str, str] = {}
     models, embedded = [], 0
@@ -63,7 +63,7 @@ def _wanted(settings: Settings) -> dict[str, tuple[VisionSettings, list[str]]]:
     return wanted
 
 
-def _read(store: Store, copies: list[dict[str, str]]) -> bytes:
+def image_of(store: Store, *copies: dict[str, str]) -> bytes:
     """The content that the catalog knows, from the first of these photos' files that still has it."""
     fault = InputError("The download is gone or damaged. Delete it, and crawl its day again.")
     for row in copies:

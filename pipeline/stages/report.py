@@ -1,7 +1,6 @@
 """Report: write the site into the store or a folder."""
 
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -76,15 +75,7 @@ def _refuse_foreign_pages(files: Files) -> None:
 def _thumbnail(store: Store, settings: Settings, image: dict[str, Any]) -> bytes:
     if made := store.files.read(f"{SITE}{THUMBNAILS}/{thumbnail_name(image['digest'])}"):
         return made
+    # Not at the top: most nights make no thumbnail, and that stage loads the methods.
+    from pipeline.stages.features import image_of
+
     return shrunk(image_of(store, image), settings.vision.max_megapixels)
-
-
-def image_of(store: Store, image: dict[str, Any]) -> bytes:
-    """For a row of a run's `images`. A download that has been replaced since would be filed under the wrong digest."""
-    from pipeline.importers.images import read_image
-
-    if image["path"]:
-        return read_image(Path(image["path"]), image["digest"])
-    if sha256(content := store.images.read(image["photo_id"]) or b"").hexdigest() != image["digest"]:
-        raise InputError("The download is gone, or has changed since the run.")
-    return content

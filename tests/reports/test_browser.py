@@ -40,6 +40,11 @@ def with_probabilities(table):
     return table.append_column("reason", pa.repeat(MARKUP, len(table)))
 
 
+def with_a_tag_that_no_name_holds(clusters):
+    rows = [row | {"tags": row["tags"] + ["oldtown"] * (row["latitude"] < 50)} for row in clusters.to_pylist()]
+    return pa.Table.from_pylist(rows, clusters.schema)
+
+
 @pytest.fixture(scope="module")
 def collection(browser, tmp_path_factory, scheduler):
     folder = tmp_path_factory.mktemp("site")
@@ -51,6 +56,7 @@ def collection(browser, tmp_path_factory, scheduler):
     run = store.run(collection.run().run_id)
     for table in ("tags", "places"):
         run.rewrite(table, with_probabilities)
+    run.rewrite("clusters", with_a_tag_that_no_name_holds)
     evaluation = collection.evaluate_flickr(methods=["popularity"])
     methods = evaluation.protocols["batches"].tasks["untagged"]
     bins = calibration(np.repeat([0.2, 0.8], 50), np.arange(100) >= 40, np.ones(100))
@@ -126,7 +132,11 @@ def test_a_click_on_the_map_describes_the_place_and_leads_to_its_photos(page, si
     expect(page.locator("#chosen")).to_contain_text(f"First suggestion for {len(firsts)} photos")
     page.get_by_label("Find a place").fill("fjord")
     expect(page.locator("#results li")).to_have_count(1)
+    page.get_by_label("Find a place").fill("Old Town")
+    expect(page.locator("#results li")).to_contain_text(["near Rome"])
     page.get_by_text("Look for it in the gallery").click()
+    expect(page.locator("#count")).to_contain_text("18 photos at one place")
+    page.get_by_text("Show all suggestions").click()
     offered = collection.table("places").filter(pc.field("place_id") == rome["place_id"])
     expect(page.locator("#count")).to_contain_text(f"{18 + len(offered)} photos at one place")
 
@@ -138,10 +148,6 @@ def test_the_gallery_pages_filters_credits_and_shows_look_alikes(page, site):
     page.get_by_text("Next").click()
     expect(cards).to_have_count(PHOTOS - 24)
 
-    page.get_by_label("Probability").fill("50")
-    expect(cards.locator("h3")).to_have_text([f"{MARKUP} 7"])
-    expect(cards.locator(".suggestions li")).to_have_text([f"{cards.locator('li a').inner_text()}90%{MARKUP}"])
-    page.get_by_text("Clear the filters").click()
     page.get_by_label("Owner").fill(MARKUP)
     expect(cards).to_have_count(5)
     expect(cards.get_by_text("On Flickr")).to_have_count(0)
@@ -156,6 +162,48 @@ def test_the_gallery_pages_filters_credits_and_shows_look_alikes(page, site):
     cards.locator("img").click()
     expect(page.locator(".alike b")).to_have_text([f"{MARKUP} {number}" for number in (2, 3, 4)])
     expect(page.locator(".alike img").first).to_have_js_property("naturalWidth", 320)
+
+
+def test_the_gallery_opens_with_likely_suggestions_and_the_overview_counts_them(page, site):
+    page.goto((site / "index.html").as_uri())
+    expect(page.locator(".lede")).to_contain_text("for 1 of them a tag is at least 50% likely")
+    expect(page.locator(".lede")).to_contain_text("for 0 of them a place is at least 50% likely")
+    page.goto((site / "gallery.html").as_uri())
+    cards = page.locator("#results article")
+    expect(page.locator("#count")).to_contain_text(f"{PHOTOS} photos. Suggestions under 50% are hidden")
+    expect(cards.locator("h3").first).to_have_text(f"{MARKUP} 7")
+    expect(cards.locator(".suggestions li")).to_have_text([f"{cards.locator('li a').inner_text()}90%{MARKUP}"])
+    page.get_by_text("Show all suggestions").click()
+    cards.get_by_text("oslo", exact=True).first.click()
+    expect(page.get_by_label("Tag")).to_have_value("oslo")
+    expect(page.get_by_label("Probability")).to_have_value("0")
+    expect(cards.get_by_text("25%").first).to_be_visible()
+
+
+def test_suggestions_without_probabilities_are_never_hidden(page, site, collection):
+    first_run = collection.status().runs[-1].run_id
+    ordered = Path(collection.report(run_id=first_run).page)
+    page.goto(ordered.as_uri())
+    expect(page.locator(".lede")).not_to_contain_text("likely")
+    page.goto(ordered.with_name("gallery.html").as_uri())
+    expect(page.locator("#count")).to_have_text(f"{PHOTOS} photos.")
+    expect(page.locator(".suggestions li").first).to_be_visible()
+
+
+def test_the_gallery_finds_a_place_by_its_city_or_tags_and_a_photo_by_id_or_title(page, site):
+    page.goto((site / "gallery.html").as_uri())
+    for text, photos in {"ROME": 18, "nowhere": 0, "Old Town": 18}.items():
+        page.get_by_label("Place").fill(text)
+        expect(page.locator("#results article")).to_have_count(photos)
+    page.get_by_text("Clear the filters").click()
+    for text, number in {"3": 3, "&AMP; 12": 12}.items():
+        page.get_by_label("Photo").fill(text)
+        expect(page.locator("#results h3")).to_have_text([f"{MARKUP} {number}"])
+
+
+def test_tables_that_lack_the_runs_method_say_so(page, site, collection):
+    page.goto((site / "accuracy.html").as_uri())
+    expect(page.locator(".protocol .notice")).to_contain_text(f"leave out {collection.settings.run.method}")
 
 
 def test_ages_are_as_of_the_day_of_reading(page, site):

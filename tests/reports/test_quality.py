@@ -2,7 +2,10 @@ import json
 from html.parser import HTMLParser
 from pathlib import Path
 
+from pipeline.reports import history
 from pipeline.reports.quality import FAULTS_SHOWN_PER_REASON
+from pipeline.store.catalog import Catalog
+from pipeline.store.store import Store
 from tests.samples import photo, write_rows
 
 CLEAN = [*(photo(number, tags=["sea"], latitude=1, longitude=1) for number in range(3)), photo(3)]
@@ -70,3 +73,27 @@ def test_a_common_fault_does_not_hide_a_rare_one(collect):
     report = collection.report()
     assert (report.faults_total, len(report.faults)) == (501, FAULTS_SHOWN_PER_REASON + 1)
     assert report.faults[-1].row == 501
+
+
+def test_the_funnel_names_takedowns_only_if_there_were_some(collect):
+    collection = collect()
+    collection.import_files(write_rows("one.jsonl", CLEAN), write_rows("two.jsonl", CLEAN[1:]))
+    lost = "3 were repeats across sources"
+    assert lost in Page(Path(collection.report().page).with_name("quality.html")).texts
+    collection.forget(photos="0")
+    assert collection.report().funnel[3].note.endswith("or were taken down")
+
+
+def test_a_report_reads_the_imports_once_and_old_plans_only_if_it_needs_them(collect, monkeypatch):
+    collection = collect()
+    collection.import_files(write_rows("photos.jsonl", CLEAN))
+    run_ids = [collection.run().run_id for _ in range(3)]
+    monkeypatch.setattr(history, "MOST_NIGHTS", 2)
+    monkeypatch.setattr(history, "RECENT_PLANS", 2)
+    assert [run.run_id for run in collection.report(run_id=run_ids[1]).history.runs] == run_ids[:2]
+
+    reads, imports = [], Catalog.imports
+    monkeypatch.setattr(Catalog, "imports", lambda *given, **named: reads.append(1) or imports(*given, **named))
+    monkeypatch.delattr(Store, "plans")
+    assert [run.run_id for run in collection.report().history.runs] == run_ids[1:]
+    assert len(reads) == 1

@@ -10,6 +10,7 @@ from pipeline.errors import InputError
 from pipeline.reports import gallery, places, vocabulary
 from pipeline.reports.pages import PAGES
 from pipeline.stages import report
+from pipeline.stages.features import image_of
 from pipeline.stages.upkeep import takedown
 from pipeline.store.store import Store
 from tests.reports.sites import PHOTOS, data_of, import_into
@@ -133,7 +134,7 @@ def test_a_download_that_was_replaced_is_not_taken_for_the_runs_image():
     store = Store(StoreSettings(url="store"))
     image = {"photo_id": "1", "path": None, "digest": sha256(b"first").hexdigest()}
     store.images.write("1", b"first")
-    assert report.image_of(store, image) == b"first"
+    assert image_of(store, image) == b"first"
     store.images.write("1", b"second")
-    with pytest.raises(InputError, match="has changed"):
-        report.image_of(store, image)
+    with pytest.raises(InputError, match="gone or damaged"):
+        image_of(store, image)

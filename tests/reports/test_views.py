@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 
 from pipeline.config import StoreSettings
 from pipeline.evaluation.flickr.scores import TaskScores
@@ -116,3 +117,11 @@ def test_the_runs_own_test_is_shown_with_the_interval_of_its_mean():
     margin = 1.96 * scores.std() / 20
     assert shown.own == pytest.approx((scores.mean(), scores.mean() - margin, scores.mean() + margin), abs=0.004)
     assert shown.ith.value == pytest.approx(scores.mean() / 2)
+
+
+@pytest.mark.parametrize("right", [27, 0])
+def test_uploads_that_all_agree_get_the_exact_binomial_interval(right):
+    scores = np.full(27, right / 27)
+    table = pa.table([["place"] * 27, np.arange(27), scores, scores], schema=HELD_OUT)
+    [shown] = held_out(SimpleNamespace(read={"held_out": table}.get))
+    assert shown.own == pytest.approx((right / 27, *binomtest(right, 27).proportion_ci()))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 RESAMPLES = 1000
+TAIL = 0.025
 # Resampling fewer owners gives intervals that are too narrow, and one owner gives none.
 ENOUGH_OWNERS = 20
 
@@ -31,6 +32,17 @@ def estimates(
     random, count = np.random.default_rng(seed), units.max() + 1
     times_drawn = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
     samples = [figures(weights * times[units]) for times in times_drawn]
-    bounds = np.quantile(samples, [0.025, 0.975], axis=0, method="inverted_cdf")
-    rows = np.vstack([figures(weights), bounds]).T
+    bounds = np.quantile(samples, [TAIL, 1 - TAIL], axis=0, method="inverted_cdf")
+    rows = [(value, *_never_certain(low, high, count)) for value, low, high in np.vstack([figures(weights), bounds]).T]
     return [Estimate(*(float(each) if np.isfinite(each) else None for each in row)) for row in rows]
+
+
+def _never_certain(low: float, high: float, units: int) -> tuple[float, float]:
+    """Units that all score the same give resamples that all agree, however few they are.
+
+    Clopper and Pearson bound the share of units that could differ unseen, and those may score anything from 0 to 1.
+    """
+    if not (np.isclose(low, high) and 0 <= round(low, 9) <= 1):
+        return low, high
+    unseen = 1 - TAIL ** (1 / units)
+    return low * (1 - unseen), high + unseen * (1 - high)

@@ -8,7 +8,7 @@ const VIEWS = {
   whole: ["Alike as a whole", "Nearest in the graph of whole images."],
   centre: ["Alike in the centre", "Nearest in the graph of centres, the middle quarter of each image, where the subject tends to be."],
 };
-const { rows, texts, neighbours, total, has_images: hasImages } = pageData();
+const { rows, texts, neighbours, total, likely, has_images: hasImages, has_probabilities: hasProbabilities } = pageData();
 const keys = texts.map(folded);
 const photos = rows.map(([id, title, owner, ownerName, licence, licenceUrl, page, image, own, place, tags, places], index) => ({
   ...{ index, id, owner, ownerName, page, image, own, place },
@@ -16,10 +16,12 @@ const photos = rows.map(([id, title, owner, ownerName, licence, licenceUrl, page
   licence: texts[licence],
   licenceUrl: texts[licenceUrl],
   tags: tags.map(([name, probability, reason]) => ({ name, probability, reason })),
-  places: places.map(([name, probability, reason, placeId, radius]) => ({ name, probability, reason, placeId, radius })),
+  places: places.map(([name, probability, reason, placeId, radius, placeTags]) => ({ name, probability, reason, placeId, radius, placeTags })),
 }));
 
-const link = (state, attributes, ...children) => element("a", { href: addressOf(state), ...attributes }, children);
+/** The least probability that the reader chose goes along with every link. */
+const link = (state, attributes, ...children) =>
+  element("a", { href: addressOf({ probability: currentState().probability, ...state }), ...attributes }, children);
 const outside = (href, text) => element("a", { href, target: "_blank", rel: "noopener noreferrer" }, text);
 const opening = (photo) => ({ ...currentState(), photo: photo.id });
 const picture = (photo) => photo.image !== null && element("img", { src: photo.image, alt: photo.title });
@@ -46,7 +48,12 @@ function card(photo, cut) {
   const own = cut(photo.own, "own");
   const suggested = (kind) => {
     const shown = cut(photo[kind], kind);
-    return shown.length > 0 && [element("h4", {}, `Suggested ${kind}`), element("ol", { class: "suggestions" }, shown.map(suggestion))];
+    const unlikely = photos[photo.index][kind].length - photo[kind].length;
+    return shown.length + unlikely > 0 && [
+      element("h4", {}, `Suggested ${kind}`),
+      shown.length > 0 && element("ol", { class: "suggestions" }, shown.map(suggestion)),
+      unlikely > 0 && link(opening(photo), { class: "quiet small" }, shown.length ? `${unlikely} less likely` : `${unlikely} hidden as unlikely`),
+    ];
   };
   const chips = own.map((tag) => link({ tag: texts[tag] }, { class: "chip" }, texts[tag]));
   const more = photo.own.length > own.length && link(opening(photo), { class: "quiet" }, `${photo.own.length - own.length} more`);
@@ -88,29 +95,49 @@ function matcher(text, names) {
   return wanted ? (name) => (isWhole ? keys[name] === wanted : keys[name].includes(wanted)) : null;
 }
 
+/** A whole id means that photo. Any other text means all the ids and titles that hold it. */
+function searched(text) {
+  const [named, wanted] = [photos.filter((photo) => photo.id === text.trim()), folded(text)];
+  if (!wanted) return photos;
+  return named.length ? named : photos.filter((photo) => (photo.key ??= [photo.id, photo.title].map(folded).join(" ")).includes(wanted));
+}
+
+function summary(found, least, isFiltered, state) {
+  const where = `${photos.length < total ? " of the sample" : ""}${state.place_id ? " at one place" : ""}`;
+  const floor = least > 0 && [
+    `Suggestions under ${percent(least)} are hidden. Photos with a likelier one (${count(found.filter(hasSuggestions).length)}) come first. `,
+    link({ ...state, probability: "0", page: "" }, {}, "Show all suggestions"),
+    isFiltered && " · ",
+  ];
+  return element("span", {}, `${counted(found.length, "photo")}${where}. `, floor, isFiltered && link({}, {}, "Clear the filters"));
+}
+
+const hasSuggestions = (photo) => photo.tags.length + photo.places.length > 0;
+
 function showList(state) {
-  const least = (parseFloat(state.probability) || 0) / 100;
+  const least = hasProbabilities ? (parseFloat(state.probability ?? 100 * likely.probability) || 0) / 100 : 0;
   const [isTag, isPlace, isOwner] = ["tag", "place", "owner"].map((field) => matcher(state[field], NAMES[field]));
-  const isLikely = (each) => !least || each.probability >= least;
-  const isHere = (name, id) => (!isPlace || isPlace(name)) && (!state.place_id || texts[id] === state.place_id);
-  const found = photos
+  // A run may have probabilities for its tags and none for its places.
+  const isLikely = (each) => each.probability === null || each.probability >= least;
+  const isHere = (name, id, tags) => (!isPlace || isPlace(name) || isPlace(tags)) && (!state.place_id || texts[id] === state.place_id);
+  const isOfferedHere = (each) => isHere(each.name, each.placeId, each.placeTags);
+  const found = searched(state.search ?? "")
     .map((photo) => ({ ...photo, tags: photo.tags.filter(isLikely), places: photo.places.filter(isLikely) }))
     .filter(({ owner, ownerName, own, place, tags, places }) =>
-      (!least || tags.length || places.length) &&
       (!isOwner || isOwner(owner) || isOwner(ownerName)) &&
       (!isTag || own.some(isTag) || tags.some((each) => isTag(each.name))) &&
-      (!(isPlace || state.place_id) || (place && isHere(...place)) || places.some((each) => isHere(each.name, each.placeId))),
+      (!(isPlace || state.place_id) || (place && isHere(...place)) || places.some(isOfferedHere)),
     );
+  if (least) found.sort((one, other) => hasSuggestions(other) - hasSuggestions(one));
   // What was asked for stays on the card, however low it ranks.
   const isAsked = {
     own: (tag) => isTag?.(tag),
     tags: (each) => isTag?.(each.name),
-    places: (each) => (isPlace || state.place_id) && isHere(each.name, each.placeId),
+    places: (each) => (isPlace || state.place_id) && isOfferedHere(each),
   };
   const cut = (all, kind) => all.filter((each, rank) => rank < ON_A_CARD[kind] || isAsked[kind](each));
-  const isFiltered = least > 0 || Boolean(isTag || isPlace || isOwner || state.place_id);
-  const summary = `${counted(found.length, "photo")}${photos.length < total ? " of the sample" : ""}${state.place_id ? " at one place" : ""}. `;
-  byId("count").replaceChildren(element("span", {}, summary, isFiltered && link({}, {}, "Clear the filters")));
+  const isFiltered = Boolean(isTag || isPlace || isOwner || state.place_id || state.search);
+  byId("count").replaceChildren(summary(found, least, isFiltered, state));
   byId("least").textContent = least ? `at least ${percent(least)}` : "any";
   byId("results").replaceChildren(...paged(found, PHOTOS_A_PAGE, state).map((photo) => card(photo, cut)));
 }
