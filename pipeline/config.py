@@ -172,7 +172,7 @@ class FileSettings(Section):
     owner: str = Field(default="me", min_length=1)
     """The owner of a folder's photos, and of an account export that names none."""
     private: bool = False
-    """Also import the private photos and private positions of a Flickr account export."""
+    """Also import private photos and private positions, and an account export's images without their JSON."""
 
 
 class ReportSettings(Section):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pipeline.errors import RunError
 from pipeline.fusion.forest import Forest
 from pipeline.fusion.judge import screened
 
@@ -64,7 +65,10 @@ def train_member(part: tuple[str, int], finalists: dict[str, Examples]) -> Fores
 
 
 def _grow(examples: Examples, trees: int, **changes: float) -> Forest:
-    import lightgbm  # Only learning needs it.
+    try:
+        import lightgbm  # Only learning needs it.
+    except OSError as error:
+        raise RunError("LightGBM cannot load. Install OpenMP: `libomp` on macOS, `libgomp1` on Debian.") from error
 
     # Few answers bear only small trees.
     leaves = int(np.clip(np.sqrt(examples.weights[examples.is_right].sum()) / 2, 6, 63))

@@ -35,7 +35,7 @@ def test_kernel_ridge_is_scikit_learns_and_leaves_each_example_out(monkeypatch):
     centred = unit(whole - whole.mean(axis=0))
     for row in range(30):
         others = task.labelled[task.labelled != row]
-        reference = KernelRidge(alpha=0.3, kernel="rbf", gamma=1).fit(centred[others], truth[others])
+        reference = KernelRidge(alpha=0.3, kernel="rbf", gamma=1).fit(centred[others], truth[others].astype(float))
         np.testing.assert_allclose(predicted[row], reference.predict(centred[[row]])[0], atol=2e-3)
 
 

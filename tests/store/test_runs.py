@@ -101,7 +101,7 @@ def test_an_airflow_run_id_works(store_settings):
 
 
 def test_storage_faults_are_one_line(tmp_path, s3_endpoint):
-    with pytest.raises(StoreError, match="Check the keys, the bucket"):
+    with pytest.raises(StoreError, match="Check the network, the keys, the bucket"):
         Store(StoreSettings(url="s3://no-such-bucket/a", endpoint_url=s3_endpoint)).create()
     store = Store(StoreSettings(url=str(tmp_path)))
     store.publications.publish(finished_run(store, "a", 1))

@@ -94,7 +94,7 @@ def test_a_refusal_leaves_no_store(collect, benchmark, options, error, message):
 
 def test_the_command_takes_its_set_from_the_settings(benchmark, scheduler):
     command = ("evaluate", "annotation", "--skip-if-unset", "--method", "whole-graph", "--scheduler", scheduler)
-    assert tagatlas(*command).returncode == 99
+    assert tagatlas(*command).status == 99
     Path("tagatlas.toml").write_text('evaluation = { folder = "set", features = "Gist" }')
     printed = output(*command)
     stored = json.loads(Path("tagatlas-store", printed.split()[-1]).read_text())["methods"]["whole-graph"]
