@@ -16,7 +16,7 @@ COMPLETE, UNTAGGED, PLACE, SINGLE, ABROAD = range(len(TASKS))
 HELD_OUT_ONE_IN = 6
 AS_NEW_ONE_IN = 7
 # Batches for each task. More would cost time and teach little.
-ENOUGH = {"learn": 10_000, "check": 250 * HELD_OUT_ONE_IN}
+ENOUGH = {"learn": 12_000, "check": 250 * HELD_OUT_ONE_IN}
 # A round goes over the whole catalog, so a kind that few batches have makes do with this share of them.
 RARE_KINDS_SHARE = 0.2
 # With fewer, the trees learn less than ITH knows.

@@ -316,5 +316,5 @@ def test_each_kind_gets_enough_practice_however_rare_it_is(tagged, placed):
         kind: batches.is_drawn(kind)[: len(own)].sum() * len(batches.rounds("learn")) / 12
         for kind, own in batches.prints.items()
     }
-    assert asked["tags"] == pytest.approx(min(tagged, 10_000), rel=0.05)
+    assert asked["tags"] == pytest.approx(min(tagged, 12_000), rel=0.05)
     assert asked["places"] >= min(placed, 2_000) if placed >= 100 else asked["places"] == 0

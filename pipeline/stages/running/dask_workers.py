@@ -134,7 +134,8 @@ class DaskWorkers(Workers):
             self._local = self._cleanup.enter_context(local_cluster(self._threads))
             address = self._local.address
         try:
-            client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            # Another cluster's workers may be out of reach. Going past the scheduler saves a copy of everything.
+            client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False, direct_to_workers=bool(self._local))
         except (OSError, ValueError) as error:
             raise ClusterError(f"No Dask scheduler answers at {address}. Start one, or use --workers N.") from error
         self._cleanup.callback(client.close)
