@@ -111,10 +111,12 @@ def match_columns(names: Sequence[str], source: str, settings: FileSettings) -> 
     """The dataset, and for each of its columns and remarks that is there, the name that it has in `names`."""
     datasets = possible_datasets(names, settings)
     if not datasets:
-        needs = "; ".join(f"{name} need {', '.join(columns)}" for name, columns in REQUIRED.items())
+        found = recognise(names, settings).keys()
+        nearest = max(REQUIRED, key=lambda name: len(found & set(columns_of(DATASETS[name]))))
+        missing = " and ".join(column for column in REQUIRED[nearest] if column not in found)
         raise NoDatasetError(
             f"{source} lacks a required column. It has {quoted(names)}. "
-            f"Rename columns in its header, or map them with files.columns: {needs}."
+            f"To be {nearest} it needs {missing}: rename columns in its header, or map them with files.columns."
         )
     if len(datasets) > 1:
         kinds = " or ".join(dataset.name for dataset in datasets)
