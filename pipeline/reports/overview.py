@@ -42,7 +42,11 @@ def trend_charts(history: History) -> list[Chart]:
             Chart(title="Faults", x_label=x_label, y_label="Per 100 rows read", series=shares),
         ]
     if len(history.runs) > 1:
-        runs = {f"{run.started_at:%m-%d %H:%M:%S}": run for run in history.runs}
+        runs = {}
+        for number, run in enumerate(history.runs, 1):
+            label = f"{run.started_at:%m-%d %H:%M:%S}"
+            # Two runs may start within one second.
+            runs[f"{label} ({number})" if label in runs else label] = run
         x_label = "Start of the run (UTC)"
         photos = {
             label: [(start, run.figures[label]) for start, run in runs.items()]
