@@ -111,9 +111,9 @@ def match_columns(names: Sequence[str], source: str, settings: FileSettings) -> 
     """The dataset, and for each of its columns and remarks that is there, the name that it has in `names`."""
     datasets = possible_datasets(names, settings)
     if not datasets:
-        found = recognise(names, settings).keys()
-        nearest = max(REQUIRED, key=lambda name: len(found & set(columns_of(DATASETS[name]))))
-        missing = " and ".join(column for column in REQUIRED[nearest] if column not in found)
+        present = recognise(names, settings).keys()
+        nearest = max(REQUIRED, key=lambda name: len(present & set(columns_of(DATASETS[name]))))
+        missing = " and ".join(column for column in REQUIRED[nearest] if column not in present)
         raise NoDatasetError(
             f"{source} lacks a required column. It has {quoted(names)}. "
             f"To be {nearest} it needs {missing}: rename columns in its header, or map them with files.columns."
