@@ -9,16 +9,24 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.errors import DamagedError, RunError, StoreError
+from pipeline.ranking import PACKED
 from pipeline.store.files import Files
 from pipeline.store.records import Failure, Manifest, Plan, StageRecord, Verdict
 
 # Wide enough for Airflow's run ids, and never a path.
 RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:+-]{0,127}")
 PART_DIGITS = 10
+ROWS_A_PART = 100_000
+CELLS_A_PART = 100
+
+
+def rows_a_part(schema: pa.Schema) -> int:
+    """Tables with a row for each photo are cut at the same rows, so their parts can be read side by side."""
+    return CELLS_A_PART if schema == PACKED else ROWS_A_PART
 
 
 def part_path(table: str, start: int, stop: int) -> str:
-    """A part is named for its photos, so a retry that cuts the work differently cannot mix its files in."""
+    """A part is named for its rows, so a retry that cuts the work differently cannot mix its files in."""
     return f"{table}/{start:0{PART_DIGITS}}-{stop:0{PART_DIGITS}}.parquet"
 
 

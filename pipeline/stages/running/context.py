@@ -12,7 +12,7 @@ from pipeline.config import Settings
 from pipeline.parallel import Workers
 from pipeline.stages.running.registry import Stage
 from pipeline.store.records import StoredTable
-from pipeline.store.runs import Run, part_path, to_parquet
+from pipeline.store.runs import Run, part_path, rows_a_part, to_parquet
 from pipeline.store.store import Store
 
 StageCounts = dict[str, int | float]
@@ -58,17 +58,18 @@ class RunContext(Context):
         return self.run.read(name, columns)
 
     def write(self, name: str, table: pa.Table) -> None:
-        self._put(name, f"{name}.parquet", to_parquet(table.combine_chunks()))
+        size = rows_a_part(table.schema)
+        for start in range(0, max(len(table), 1), size):
+            part = table.slice(start, size).combine_chunks()
+            self.write_part(name, slice(start, start + len(part)), to_parquet(part))
 
-    def write_part(self, name: str, photos: slice, parquet: bytes) -> None:
-        self._put(name, part_path(name, photos.start, photos.stop), parquet)
+    def write_part(self, name: str, rows: slice, parquet: bytes) -> None:
+        path = part_path(name, rows.start, rows.stop)
+        self.run.write(path, parquet)
+        self._written[name][path] = sha256(parquet).digest()
 
     def written(self) -> dict[str, StoredTable]:
         return {
             name: StoredTable(files=list(digests), digest=sha256(b"".join(digests.values())).hexdigest())
             for name, digests in self._written.items()
         }
-
-    def _put(self, name: str, path: str, parquet: bytes) -> None:
-        self.run.write(path, parquet)
-        self._written[name][path] = sha256(parquet).digest()
