@@ -1,12 +1,12 @@
 """The catalog: what is known about photos and owners, and what was refused."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.store.delta import Table, quoted
+from pipeline.store.delta import Shrink, Table, quoted
 from pipeline.store.files import Files
 from pipeline.store.records import Import
 from pipeline.store.schemas import DATASETS, FAULTS, IMAGES, OWNERS, PHOTOS, UTC_TIME, Dataset
@@ -47,6 +47,15 @@ class Catalog:
 
     def select(self, dataset: Dataset, columns: Sequence[str], where: str, version: int | None = None) -> pa.Table:
         return self._tables[dataset.name].read(columns, where=where, version=version)
+
+    def parts(
+        self, dataset: Dataset, columns: Sequence[str], where: str | None = None, version: int | None = None
+    ) -> Iterator[pa.Table]:
+        return self._tables[dataset.name].parts(columns, where=where, version=version)
+
+    def gather(self, dataset: Dataset, columns: Sequence[str], shrink: Shrink, where: str | None = None) -> pa.Table:
+        """What `shrink` leaves of each part, end to end."""
+        return self._tables[dataset.name].read(columns, where=where, shrink=shrink)
 
     def photo(self, photo_id: str) -> pa.Table:
         return self.select(PHOTOS, PHOTOS.schema.names, f"photo_id = {quoted(photo_id)}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 
 import pyarrow as pa
 from deltalake import CommitProperties, DeltaTable
@@ -24,6 +25,11 @@ NO_REBASE = CommitProperties(max_commit_retries=0)
 VACUUM_AFTER_HOURS = 24
 MOST_SMALL_FILES = 8
 SMALL_FILE_BYTES = 8 * 2**20
+# A scan gives up to 8,192 rows a batch.
+BATCHES_A_PART = 12
+
+Shrink = Callable[[pa.Table], pa.Table]
+"""Takes a part of a table to the little that is wanted of it, so that the whole is never held."""
 
 retry_lost_race = retry(
     retry=retry_if_exception_type(CommitFailedError),
@@ -31,6 +37,10 @@ retry_lost_race = retry(
     stop=stop_after_delay(600),
     reraise=True,
 )
+
+
+def _whole(part: pa.Table) -> pa.Table:
+    return part
 
 
 class Table:
@@ -59,14 +69,26 @@ class Table:
 
     @retry_lost_race
     def read(
-        self, columns: Sequence[str] | None = None, *, where: str | None = None, version: int | None = None
+        self,
+        columns: Sequence[str] | None = None,
+        *,
+        where: str | None = None,
+        version: int | None = None,
+        shrink: Shrink = _whole,
     ) -> pa.Table:
         """Rows in no particular order. `where` is SQL: pass text through `quoted`."""
+        return pa.concat_tables(map(shrink, self.parts(columns, where=where, version=version)))
+
+    def parts(
+        self, columns: Sequence[str] | None = None, *, where: str | None = None, version: int | None = None
+    ) -> Iterator[pa.Table]:
+        """As `read`, in one part or more. If a takedown erases the version meanwhile, the caller must start again."""
         schema = pa.schema([self.schema.field(name) for name in columns or self.schema.names])
         if version == ABSENT or not (table := self._open(version)):
-            return schema.empty_table()
+            yield schema.empty_table()
+            return
         with self._using(table) if version is None else explained(self._url):
-            return _scan(table, schema, where)
+            yield from _scan(table, schema, where)
 
     @retry_lost_race
     def merge(self, rows: pa.Table, key: Sequence[str], updates: dict[str, str]) -> None:
@@ -93,7 +115,7 @@ class Table:
     def append_after(self, decide: Callable[[pa.Table], pa.Table], key: Sequence[str]) -> None:
         """Append the rows that `decide` makes of the present ones, with no other change in between."""
         with self._writing() as table:
-            if rows := decide(_scan(table, self.schema, None)):
+            if rows := decide(pa.concat_tables(_scan(table, self.schema, None))):
                 _merger(table, rows, key).when_not_matched_insert_all().execute()
 
     @retry_lost_race
@@ -155,8 +177,13 @@ class Table:
             )
 
 
-def _scan(table: DeltaTable, schema: pa.Schema, where: str | None) -> pa.Table:
-    return pa.table(table.scan(schema.names, where)).cast(schema)
+def _scan(table: DeltaTable, schema: pa.Schema, where: str | None) -> Iterator[pa.Table]:
+    reader = pa.RecordBatchReader.from_stream(table.scan(schema.names, where))
+    while True:
+        batches = list(islice(reader, BATCHES_A_PART))
+        yield pa.Table.from_batches(batches, reader.schema).cast(schema)
+        if len(batches) < BATCHES_A_PART:
+            return
 
 
 def _merger(table: DeltaTable, rows: pa.Table, key: Sequence[str]) -> TableMerger:
