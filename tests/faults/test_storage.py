@@ -42,7 +42,7 @@ def leftovers(folder):
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
 def test_the_disk_fills_at_each_kind_of_write(night):
-    points = ["plan.json", "photos.parquet", "^features/", "/tags/.*parquet", "manifest.json", "verdict.json"]
+    points = ["plan.json", "^runs/.*/photos/", "^features/", "/tags/.*parquet", "manifest.json", "verdict.json"]
     for trap in [*(Trap(WRITE, point) for point in points), Trap(PUBLISH)]:
         with started("run", before=[trap.lay]) as command:
             assert trap.catches(command), command.wait()

@@ -238,7 +238,7 @@ def test_a_stranger_with_new_spellings_and_a_bad_position_gets_suggestions(fused
 
 def test_a_takedown_keeps_the_others_suggestions_and_leaves_no_trace_in_the_model(fused, copy):
     def names_them():
-        lores = Path(copy.settings.store.url).rglob("lore.parquet")
+        lores = Path(copy.settings.store.url).glob("runs/*/lore/*")
         return any(b"spammer" in content for path in lores for content in pd.read_parquet(path).content)
 
     assert names_them()

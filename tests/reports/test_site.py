@@ -98,9 +98,9 @@ def test_pages_of_a_large_catalog_are_bounded_and_say_so(collection, collect, mo
     assert "Generated data" in Path(collection.report().page).read_text(encoding="utf-8")
     assert not data_of(store / "reports/gallery.html")["has_flickr"]
 
-    next(store.glob("runs/*/clusters.parquet")).write_bytes(b"broken")
+    next(store.glob("runs/*/clusters/*")).write_bytes(b"broken")
     damaged = collection.report()
-    assert (damaged.verdict, "clusters.parquet is missing or damaged" in damaged.findings[0].text) == ("failed", True)
+    assert (damaged.verdict, ".parquet is missing or damaged" in damaged.findings[0].text) == ("failed", True)
     assert data_of(store / "reports/vocabulary.html")["rows"]
 
 

@@ -115,7 +115,7 @@ def test_a_rollback_holds_until_it_is_released(live, collect):
 
 def test_a_damaged_run_is_never_made_live(live, collect):
     newer = collect(run={"tags_per_photo": 1}).run().run_id
-    Path(f"store/runs/{live}/clusters.parquet").unlink()
+    next(Path(f"store/runs/{live}/clusters").glob("*")).unlink()
     with pytest.raises(RunError, match="damaged"):
         collect().rollback()
     assert live_id(collect()) == newer

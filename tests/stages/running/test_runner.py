@@ -68,7 +68,7 @@ def test_a_stage_out_of_order_names_the_one_it_needs(collect):
 def test_output_is_reused_only_while_its_inputs_are_the_same_and_it_is_whole(collect, world_files, published):
     collect().import_files(*world_files)
     first = collect().run()
-    Path(f"store/runs/{first.run_id}/clusters.parquet").write_bytes(b"damaged")
+    next(Path(f"store/runs/{first.run_id}/clusters").glob("*")).write_bytes(b"damaged")
     assert reused(collect().run()) == ["select", "tags", "neighbours", "incidence", "rank"]
     assert results(collect()) == results(published)
     assert reused(collect(places={"count": 3}).run()) == ["select", "tags", "neighbours"]

@@ -159,7 +159,7 @@ def test_a_passing_fault_of_the_store_costs_no_run_and_damage_blocks_no_takedown
             collection.forget(photos="photo05x")
     assert collection.show("photo04x").tags
 
-    Path(f"store/runs/{run_id}/clusters.parquet").write_bytes(b"damaged")
+    next(Path(f"store/runs/{run_id}/clusters").glob("*")).write_bytes(b"damaged")
     Path("store/raw/2024-01-01/0-owners").mkdir(parents=True)
     Path("store/raw/2024-01-01/0-owners/1.json.gz").write_bytes(b"photo05x")
     assert collection.forget(photos="photo05x").discarded_runs == [run_id]
