@@ -1,6 +1,6 @@
 """All that a method may learn from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -34,8 +34,8 @@ class Material:
     read: Callable[[str], pa.Table]
     """A table that a stage before `rank` wrote. A method pays only for those that it reads."""
     images: Images
-    earlier: Callable[[str], pa.Table] | None = None
-    """A table that the same method kept in an earlier run, if there is one with the same code and settings."""
+    earlier: Mapping[str, pa.Table] | None = None
+    """The tables that the same method kept in an earlier run, if there is one with the same code and settings."""
 
     @cached_property
     def graph(self) -> Hypergraph:

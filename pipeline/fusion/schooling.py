@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def school(
-    corpus: Corpus, looks: Looks | None, earlier: Callable[[str], pa.Table] | None, settings: Settings, workers: Workers
+    corpus: Corpus, looks: Looks | None, earlier: Mapping[str, pa.Table] | None, settings: Settings, workers: Workers
 ) -> Schooling:
     batches, centres = Batches.of(corpus.facts, settings.run.seed), corpus.facts.names.centres
 
@@ -40,7 +40,7 @@ def school(
     if not batches.learnable:
         return Schooling({}, corpus.available, {}, HELD_OUT.empty_table())
     if earlier:
-        known = Schooling.unpacked(earlier("judges"), earlier("held_out"))
+        known = Schooling.unpacked(earlier["judges"], earlier["held_out"])
         is_same = known.available == corpus.available and list(known.judges) == batches.learnable
         is_fresh = is_same and _changed_share(known, batches) < settings.fused.relearn_share
         if is_fresh and (checked := _checked(known, lessons("check"), centres)):

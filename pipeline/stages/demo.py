@@ -24,6 +24,7 @@ from pipeline.stages.embedding import embed_missing
 from pipeline.stages.evaluating.flickr import evaluate_flickr
 from pipeline.stages.features import image_of
 from pipeline.stages.report import DEMO_MARKER, WrittenReport
+from pipeline.stages.running.caller import Caller
 from pipeline.stages.running.progress import Track
 from pipeline.store.records import Manifest, Record
 from pipeline.store.runs import Run
@@ -85,9 +86,9 @@ def fill_report(store: Store, run: Run, settings: Settings) -> None:
     """What the site can show and a run does not make: neighbours by centre, and methods beside baselines."""
     images = run.read("images").filter(pc.field("problem").is_null())
     shown = images.take(sample_rows(images["photo_id"], images["photo_id"], settings.report.gallery_photos))
-    readers = {row["digest"]: partial(image_of, store, row) for row in shown.to_pylist()}
+    readers = {row["digest"]: partial(image_of, copies=[row]) for row in shown.to_pylist()}
     # In this process: starting a cluster again would take longer than the work.
-    embed_missing(store, readers, settings.vision, ["centre"], Workers())
+    embed_missing(Caller(store), readers, settings.vision, ["centre"], Workers())
     evaluate_flickr(store, settings.overridden(evaluation={"ranking_methods": QUICK_METHODS}), (), None, Workers())
 
 

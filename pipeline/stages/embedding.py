@@ -13,8 +13,10 @@ import pyarrow as pa
 from pipeline.config import VisionSettings
 from pipeline.errors import InputError, StoreError
 from pipeline.parallel import Workers
+from pipeline.stages.running.caller import Caller
 from pipeline.stages.upkeep.sweeping import minding_takedowns
-from pipeline.store.features import Vectors, name_digest
+from pipeline.store.features import Features, name_digest
+from pipeline.store.files import Files
 from pipeline.store.store import Store
 from pipeline.vision.features import embed_images, embed_names, model_key, reads_text
 
@@ -22,6 +24,9 @@ ITEMS_A_PART = 32
 # What a run that is killed can lose.
 PARTS_A_FILE = 16
 NAMES = "names"
+
+ImageReader = Callable[[Store], bytes]
+"""It is called in the calling process, where the files are."""
 
 
 @dataclass(frozen=True)
@@ -33,15 +38,15 @@ class Embedding:
 
 
 def embed_missing(
-    store: Store,
-    images: Mapping[str, Callable[[], bytes]],
+    caller: Caller,
+    images: Mapping[str, ImageReader],
     settings: VisionSettings,
     views: Sequence[str],
     workers: Workers,
 ) -> Embedding:
     """`images` has a reader for each digest. An image with a problem is tried again next time."""
-    key = model_key(settings)
-    known = {view: store.features.of(key, view).digests() for view in views}
+    key, features = model_key(settings), Features(caller.files)
+    known = {view: features.of(key, view).digests() for view in views}
     problems: dict[str, str] = {}
     by_views = defaultdict(list)
     for digest in images:
@@ -49,12 +54,8 @@ def embed_missing(
             by_views[lacking].append(digest)
 
     def load(digests: list[str]) -> dict[str, bytes]:
-        contents = {}
-        for digest in digests:
-            try:
-                contents[digest] = images[digest]()
-            except InputError as error:
-                problems[digest] = str(error)
+        contents, faults = caller.ask(_read_images, {digest: images[digest] for digest in digests})
+        problems.update(faults)
         return contents
 
     embedded = 0
@@ -66,35 +67,46 @@ def embed_missing(
             good = [row for row, text in enumerate(texts) if not text]
             for view in lacking:
                 vectors = np.concatenate([result[1][view] for result in group])
-                store.features.of(key, view).add([done[row] for row in good], vectors[good])
+                features.of(key, view).add([done[row] for row in good], vectors[good])
             problems |= {digest: text for digest, text in zip(done, texts, strict=True) if text}
             embedded += len(good)
     for view in views:
-        keep_tidy(store, store.features.of(key, view))
+        caller.ask(keep_tidy, key, view)
     return Embedding(embedded, problems)
 
 
-def keep_tidy(store: Store, vectors: Vectors) -> None:
+def _read_images(store: Store, images: Mapping[str, ImageReader]) -> tuple[dict[str, bytes], dict[str, str]]:
+    """Contents and problems, by digest."""
+    contents, problems = {}, {}
+    for digest, read in images.items():
+        try:
+            contents[digest] = read(store)
+        except InputError as error:
+            problems[digest] = str(error)
+    return contents, problems
+
+
+def keep_tidy(store: Store, key: str, view: str) -> None:
     """Each night adds a file, and not every store is pruned."""
-    if vectors.is_cluttered():
+    if (vectors := store.features.of(key, view)).is_cluttered():
         with minding_takedowns(store):
             vectors.tidy()
 
 
-def stored_vectors(store: Store, key: str, view: str, digests: pa.Array) -> np.ndarray:
+def stored_vectors(files: Files, key: str, view: str, digests: pa.Array) -> np.ndarray:
     """A row for each digest, as the model gave it."""
-    vectors, is_found = store.features.of(key, view).get(digests)
+    vectors, is_found = Features(files).of(key, view).get(digests)
     if not is_found.all():
-        raise StoreError(f"{store.files.url(f'features/{key}')} has lost some vectors. Start a new run.")
+        raise StoreError(f"{files.url(f'features/{key}')} has lost some vectors. Start a new run.")
     return vectors
 
 
-def name_vectors(store: Store, names: Sequence[str], settings: VisionSettings, workers: Workers) -> np.ndarray | None:
+def name_vectors(caller: Caller, names: Sequence[str], settings: VisionSettings, workers: Workers) -> np.ndarray | None:
     """(names, d) in the space of the images, or None if the backbone reads no text."""
     if not (names and reads_text(settings)):
         return None
     key, digests = model_key(settings), {name: name_digest(name) for name in names}
-    vectors = store.features.of(key, NAMES)
+    vectors = Features(caller.files).of(key, NAMES)
     known = vectors.digests()
     new = [name for name, digest in digests.items() if digest not in known]
     parts = [new[rows] for rows in Workers().split(len(new), ITEMS_A_PART)]
@@ -102,8 +114,8 @@ def name_vectors(store: Store, names: Sequence[str], settings: VisionSettings, w
     for group in _groups(zip(parts, results, strict=True)):
         done = [digests[name] for part, _ in group for name in part]
         vectors.add(done, np.concatenate([rows for _, rows in group]))
-    keep_tidy(store, vectors)
-    return stored_vectors(store, key, NAMES, pa.array([digests[name] for name in names])).astype(np.float32)
+    caller.ask(keep_tidy, key, NAMES)
+    return stored_vectors(caller.files, key, NAMES, pa.array([digests[name] for name in names])).astype(np.float32)
 
 
 def _embed_part(
@@ -118,7 +130,7 @@ def _groups(results: Iterator[Any]) -> Iterator[list[Any]]:
 
 @dataclass(frozen=True)
 class _Loaded(Sequence[Any]):
-    """Parts whose images are read only as they are sent, since workers have no way to the store."""
+    """Parts whose images are read only as they are sent."""
 
     parts: list[list[str]]
     load: Callable[[list[str]], dict[str, bytes]]

@@ -2,6 +2,8 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -27,22 +29,22 @@ log = logging.getLogger(__name__)
 
 def compute(context: Context) -> StageCounts:
     """The vectors stay in the store. `images` and `models` say which of them are this run's."""
-    store, files = context.store, context.read("image_files").to_pylist()
+    caller, files = context.caller, context.read("image_files").to_pylist()
     copies = defaultdict(list)
     for row in files:
         copies[row["digest"]].append(row)
-    readers = {digest: partial(image_of, store, *rows) for digest, rows in copies.items()}
+    readers = {digest: partial(image_of, copies=rows) for digest, rows in copies.items()}
 
     problems: dict[str, str] = {}
     models, embedded = [], 0
-    with minding_takedowns(store):
+    with contextmanager(caller.stream)(_minding_takedowns):
         for role, (vision, views) in _wanted(context.settings).items() if files else ():
-            result = embed_missing(store, readers, vision, views, context.workers)
+            result = embed_missing(caller, readers, vision, views, context.workers)
             log.info("%s: images embedded %s, of %s", vision.backbone, f"{result.embedded:,}", f"{len(readers):,}")
             problems, embedded, has_names = result.problems | problems, embedded + result.embedded, False
             if role == "backbone" and pixel_needs(context.settings).uses_names:
                 tags = pc.unique(context.read("vocabulary", ["tag"])["tag"]).drop_null().to_pylist()
-                has_names = name_vectors(store, tags, vision, context.workers) is not None
+                has_names = name_vectors(caller, tags, vision, context.workers) is not None
             models.append({"role": role, "key": model_key(vision), "has_names": has_names})
 
     by_photo = {row["photo_id"]: row | {"problem": problems.get(row["digest"])} for row in files}
@@ -54,6 +56,11 @@ def compute(context: Context) -> StageCounts:
     return {"images": usable, "unusable_images": len(files) - usable, "embedded": embedded}
 
 
+def _minding_takedowns(store: Store) -> Iterator[None]:
+    with minding_takedowns(store):
+        yield
+
+
 def _wanted(settings: Settings) -> dict[str, tuple[VisionSettings, list[str]]]:
     source = settings.similarity.source
     views = list(dict.fromkeys([*(["whole"] if source == "backbone" else []), *pixel_needs(settings).views]))
@@ -63,7 +70,7 @@ def _wanted(settings: Settings) -> dict[str, tuple[VisionSettings, list[str]]]:
     return wanted
 
 
-def image_of(store: Store, *copies: dict[str, str]) -> bytes:
+def image_of(store: Store, copies: Sequence[dict[str, str]]) -> bytes:
     """The content that the catalog knows, from the first of these photos' files that still has it."""
     fault = InputError("The download is gone or damaged. Delete it, and crawl its day again.")
     for row in copies:

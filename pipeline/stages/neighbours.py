@@ -11,7 +11,7 @@ from pipeline.store.schemas import SIMILARITIES
 
 
 def compute(context: Context) -> StageCounts:
-    images, settings = StoredImages(context.store, context.read), context.settings.similarity
+    images, settings = StoredImages(context.caller.files, context.read), context.settings.similarity
     pairs = SIMILARITIES.schema.empty_table()
     if len(images.photo_ids) > 1 and settings.source != "off":
         rows, neighbours, similarities = _pairs(images, settings, context.workers)

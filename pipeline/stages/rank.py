@@ -1,6 +1,5 @@
 """Rank: fit the method, send it to each worker once, and write every photo's suggestions."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -15,6 +14,7 @@ from pipeline.ranking import KEPT, Learner, Ranker, Ranking
 from pipeline.stages.materials import StoredImages
 from pipeline.stages.running.context import RunContext, StageCounts
 from pipeline.store.runs import to_parquet
+from pipeline.store.store import Store
 
 PLACE_COLUMNS = ["place_id", "name", "latitude", "longitude", "radius_m"]
 
@@ -30,7 +30,8 @@ class RankedPart:
 
 
 def compute(context: RunContext) -> StageCounts:
-    material = Material(context.read, StoredImages(context.store, context.read), _earlier(context))
+    earlier = context.caller.ask(_learnt_earlier, context.run.run_id)
+    material = Material(context.read, StoredImages(context.caller.files, context.read), earlier)
     graph = material.graph
     ranker = fitter(context.settings.run.method)(material, context.settings, context.workers)
     items = items_of(material)
@@ -52,14 +53,14 @@ def compute(context: RunContext) -> StageCounts:
     return counts
 
 
-def _earlier(context: RunContext) -> Callable[[str], pa.Table] | None:
-    plan, live = context.run.plan(), context.store.publications.live_manifest()
+def _learnt_earlier(store: Store, run_id: str) -> dict[str, pa.Table] | None:
+    plan, live = store.run(run_id).plan(), store.publications.live_manifest()
     is_alike = plan and live and (live.code_version, live.settings) == (plan.code_version, plan.settings)
     # Nothing that was learnt from forgotten photos outlives their run.
-    if live and is_alike and not context.store.takedowns.forgotten(since=live.started_at):
+    if live and is_alike and not store.takedowns.forgotten(since=live.started_at):
         # Damage is no loss: the method learns again.
         with suppress(DamagedError):
-            return {name: context.store.run(live.run_id).read(name) for name in ("judges", "held_out")}.__getitem__
+            return {name: store.run(live.run_id).read(name) for name in ("judges", "held_out")}
     return None
 
 

@@ -78,4 +78,4 @@ def _thumbnail(store: Store, settings: Settings, image: dict[str, Any]) -> bytes
     # Not at the top: most nights make no thumbnail, and that stage loads the methods.
     from pipeline.stages.features import image_of
 
-    return shrunk(image_of(store, image), settings.vision.max_megapixels)
+    return shrunk(image_of(store, [image]), settings.vision.max_megapixels)

@@ -1,5 +1,7 @@
 """Select: the photos, owners and groups that a run is about."""
 
+from collections.abc import Iterator, Sequence
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -8,18 +10,21 @@ from pipeline.errors import RunError
 from pipeline.stages.running.context import Context, StageCounts
 from pipeline.store.catalog import WITHDRAWN
 from pipeline.store.schemas import DATASETS, IMAGES, OWNERS, PHOTOS, Dataset
+from pipeline.store.store import Store
+from pipeline.store.takedowns import Erased
 
 
 def compute(context: Context) -> StageCounts:
-    store, versions = context.store, context.catalog_versions
     # A takedown may still be on its way through the catalog.
-    forgotten = store.takedowns.forgotten()
+    forgotten = context.caller.ask(_forgotten)
 
-    def read(dataset: Dataset) -> pa.Table:
-        extra = ["source"] if dataset is PHOTOS else []
-        return forgotten.removed_from(store.catalog.read(dataset, versions[dataset.name], extra))
+    def read(dataset: Dataset, columns: Sequence[str] = (), where: str | None = None) -> pa.Table:
+        version = context.catalog_versions[dataset.name]
+        parts = context.caller.stream(_parts, dataset, columns or dataset.schema.names, where, version)
+        return pa.concat_tables(map(forgotten.removed_from, parts))
 
-    catalog = {name: read(dataset) for name, dataset in DATASETS.items()}
+    catalog = {name: read(dataset) for name, dataset in DATASETS.items() if dataset is not PHOTOS}
+    catalog = {"photos": read(PHOTOS, [*PHOTOS.schema.names, "source"]), **catalog}
     selected = select(catalog, read(OWNERS), context.settings.selection)
     if not selected["photos"]:
         raise RunError(
@@ -32,7 +37,7 @@ def compute(context: Context) -> StageCounts:
         order = ("owner_id", "photo_id") if name == "photos" else DATASETS[name].key
         context.write(name, rows.sort_by([(column, "ascending") for column in order]))
         counts |= {f"catalog_{name}": len(catalog[name]), name: len(rows)}
-    withdrawn = store.catalog.select(PHOTOS, ["photo_id"], WITHDRAWN, versions[PHOTOS.name])
+    withdrawn = read(PHOTOS, ["photo_id"], WITHDRAWN)
     for name, rows in {"withdrawn_positions": withdrawn, "image_files": read(IMAGES).drop_columns("stamp")}.items():
         rows = _among(rows, selected["photos"]["photo_id"], "photo_id").sort_by("photo_id")
         context.write(name, rows)
@@ -40,6 +45,16 @@ def compute(context: Context) -> StageCounts:
     counts["owners"] = len(pc.unique(selected["photos"]["owner_id"]))
     counts["groups"] = len(pc.unique(selected["memberships"]["group_id"]))
     return counts
+
+
+def _forgotten(store: Store) -> Erased:
+    return store.takedowns.forgotten()
+
+
+def _parts(
+    store: Store, dataset: Dataset, columns: Sequence[str], where: str | None, version: int
+) -> Iterator[pa.Table]:
+    return store.catalog.parts(dataset, columns, where, version)
 
 
 def select(catalog: dict[str, pa.Table], profiles: pa.Table, settings: SelectionSettings) -> dict[str, pa.Table]:

@@ -99,6 +99,6 @@ def _model(store: Store, run: Run, manifest: Manifest) -> tuple[Model, Names]:
     if packed := run.read("lore"):
         lore, names = unpack_lore(packed, schooling.available)
     else:  # A takedown has erased it.
-        corpus = Corpus.of(Material(run.read, StoredImages(store, run.read)), settings.fused.without)
+        corpus = Corpus.of(Material(run.read, StoredImages(store.files, run.read)), settings.fused.without)
         lore, names = Lore(schooling.available, corpus, is_for_keeps=False), corpus.facts.names
     return Model(lore, schooling.judges, settings), names

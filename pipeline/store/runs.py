@@ -96,7 +96,10 @@ class Run:
 
     def parts(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The table a file at a time. Only files that a finished stage lists are read."""
-        return (self._load(path, columns)[1] for path in self._paths(table))
+        return self.parts_of(self._paths(table), columns)
+
+    def parts_of(self, paths: Sequence[str], columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        return (self._load(path, columns)[1] for path in paths)
 
     def part_with(self, table: str, photo_num: int) -> pa.Table:
         """The part of a table of suggestions that holds this photo's."""

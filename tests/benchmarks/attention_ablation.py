@@ -25,6 +25,7 @@ from pipeline.importers.annotation.layouts import read_set
 from pipeline.parallel import Workers
 from pipeline.stages.embedding import name_vectors
 from pipeline.stages.evaluating.vectors import from_images
+from pipeline.stages.running.caller import Caller
 from pipeline.store.store import Store
 from pipeline.vision.features import resolved
 
@@ -89,7 +90,7 @@ def main():
     rows = np.flatnonzero(labelled_set.labels.sum(axis=1))
     views = CentralAttention.views if arguments.centre else WholeGraph.views
     vectors = from_images(store, arguments.folder, labelled_set, rows, vision, views, WORKERS)
-    names = name_vectors(store, labelled_set.vocabulary, vision, WORKERS)
+    names = name_vectors(Caller(store), labelled_set.vocabulary, vision, WORKERS)
     ablate(vectors.views, names, labelled_set.labels[vectors.rows].astype(np.float32))
 
 

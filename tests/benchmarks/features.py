@@ -23,6 +23,7 @@ from pipeline.config import StoreSettings, VisionSettings
 from pipeline.evaluation.annotation.splits import ten_ninety
 from pipeline.parallel import Workers
 from pipeline.stages.embedding import embed_missing, name_vectors, stored_vectors
+from pipeline.stages.running.caller import Caller
 from pipeline.store.store import Store
 from pipeline.vision.checkpoints import checkpoint
 from pipeline.vision.features import embed_images, model_key
@@ -76,14 +77,14 @@ def quality(backbone, folder, images, store):
     rows = np.random.default_rng(0).permutation(np.flatnonzero(truth.any(axis=1)))[:images]
     paths, truth = [folder / f"{ids[row]}.jpeg" for row in rows], truth[rows]
     digests = [sha256(path.read_bytes()).hexdigest() for path in paths]
-    readers = {digest: path.read_bytes for digest, path in zip(digests, paths, strict=True)}
+    readers = {digest: lambda _, path=path: path.read_bytes() for digest, path in zip(digests, paths, strict=True)}
     vectors, figures = {}, {}
     for precision in ("float32", "fast"):
         settings = VisionSettings(backbone=backbone, precision=precision)
-        embed_missing(store, readers, settings, ["whole"], Workers())
-        vectors[precision] = stored_vectors(store, model_key(settings), "whole", pa.array(digests)).astype("f")
+        embed_missing(Caller(store), readers, settings, ["whole"], Workers())
+        vectors[precision] = stored_vectors(store.files, model_key(settings), "whole", pa.array(digests)).astype("f")
     # Names are embedded in float32 at either precision.
-    names = name_vectors(store, words, settings, Workers())
+    names = name_vectors(Caller(store), words, settings, Workers())
     cosines = (vectors["fast"] * vectors["float32"]).sum(axis=1)
     print(f"{backbone}, {len(rows)} images: mean cosine {cosines.mean():.4f}, least {cosines.min():.4f}")
     for precision, matrix in vectors.items():

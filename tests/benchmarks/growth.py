@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from pipeline.config import Settings, StoreSettings
 from pipeline.parallel import Workers
+from pipeline.stages.running.caller import Caller
 from pipeline.stages.running.context import MemoryContext
 from pipeline.store.schemas import PHOTOS, SIMILARITIES
 from pipeline.store.store import Store
@@ -47,7 +48,7 @@ def _costs(size):
     with TemporaryDirectory() as folder:
         store, costs = Store(StoreSettings(url=folder)), {}
         store.catalog.observe(PHOTOS, observed(generate(size)), "generated")
-        context = MemoryContext(store, store.catalog.versions(), Settings(), Workers())
+        context = MemoryContext(Caller(store), store.catalog.versions(), Settings(), Workers())
         context.write("visual_similarities", SIMILARITIES.schema.empty_table())
         for name in STAGES:
             compute = import_module(f"pipeline.stages.{name}").compute

@@ -21,6 +21,7 @@ from pipeline.config import StoreSettings, VisionSettings
 from pipeline.neighbours.pairs import similar_pairs
 from pipeline.parallel import Workers
 from pipeline.stages.embedding import embed_missing, stored_vectors
+from pipeline.stages.running.caller import Caller
 from pipeline.store.store import Store
 from pipeline.vision.features import model_key
 from pipeline.vision.matching import matched_pairs
@@ -45,9 +46,9 @@ def corel(folder):
 
 def vectors_of(paths, backbone, store):
     settings, digests = VisionSettings(backbone=backbone), [sha256(path.read_bytes()).hexdigest() for path in paths]
-    readers = {digest: path.read_bytes for digest, path in zip(digests, paths, strict=True)}
-    embed_missing(store, readers, settings, ["whole"], Workers())
-    return stored_vectors(store, model_key(settings), "whole", pa.array(digests))
+    readers = {digest: lambda _, path=path: path.read_bytes() for digest, path in zip(digests, paths, strict=True)}
+    embed_missing(Caller(store), readers, settings, ["whole"], Workers())
+    return stored_vectors(store.files, model_key(settings), "whole", pa.array(digests))
 
 
 def ranked_pairs(source, paths, store):

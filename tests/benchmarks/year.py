@@ -92,7 +92,7 @@ def catalog(store, settings, day, photos):
 def features(store, settings, day, photos):
     vectors = store.features.of("model", "whole")
     vectors.add(list(map(name_digest, photos["photo_id"].to_pylist())), np.ones((len(photos), 768), np.float16))
-    keep_tidy(store, vectors)
+    keep_tidy(store, "model", "whole")
 
 
 def takedowns(store, settings, day, photos):

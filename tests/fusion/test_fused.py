@@ -25,6 +25,7 @@ from pipeline.fusion.questions import UNTAGGED, Batches
 from pipeline.material import Material
 from pipeline.parallel import Workers
 from pipeline.places.sphere import haversine
+from pipeline.ranking import KEPT
 from pipeline.stages.materials import StoredImages
 from pipeline.tags.normalising import tag_key
 from tests.samples import photo, write_rows
@@ -280,7 +281,7 @@ def test_losing_a_whole_source_to_a_takedown_does_not_upset_the_model(fused, cop
 @pytest.fixture(scope="module")
 def material(fused):
     run = fused._store.run(fused.status().run.run_id)
-    return Material(run.read, StoredImages(fused._store, run.read), run.read)
+    return Material(run.read, StoredImages(fused._store.files, run.read), {name: run.read(name) for name in KEPT})
 
 
 def test_a_photos_suggestions_do_not_depend_on_the_others_in_its_part(material, fused):

@@ -63,7 +63,7 @@ def test_vectors_stay_in_few_files(store, tmp_path):
     vectors, count = store.features.of("model", "whole"), features.MOST_SMALL_FILES + 2
     for n in range(count):
         vectors.add([str(n)], np.full((1, 4), n, np.float16))
-        keep_tidy(store, vectors)
+        keep_tidy(store, "model", "whole")
     assert len(list(tmp_path.rglob("*.parquet"))) == 2
     assert vectors.get(pa.array(list(map(str, range(count)))))[0][:, 0].tolist() == list(range(count))
 

@@ -17,6 +17,7 @@ from pipeline.importers.annotation.labelled import LabelledSet
 from pipeline.importers.annotation.layouts import read_set
 from pipeline.stages.embedding import name_vectors
 from pipeline.stages.evaluating.vectors import from_feature_files, from_images
+from pipeline.stages.running.caller import Caller
 from pipeline.stages.running.dask_workers import DaskWorkers
 from pipeline.stages.running.planning import code_version, new_run_id
 from pipeline.store.evaluations import AnnotationEvaluation, MethodResult, Scores, SplitResult
@@ -48,7 +49,7 @@ def evaluate_annotation(store: Store, settings: Settings, workers: DaskWorkers) 
         views = list(dict.fromkeys(view for method in methods.values() for view in method.views))
         vectors = from_images(store, folder, labelled_set, rows, settings.vision, views, workers)
         if any(method.uses_names for method in methods.values()):
-            names = name_vectors(store, labelled_set.vocabulary, settings.vision, workers)
+            names = name_vectors(Caller(store), labelled_set.vocabulary, settings.vision, workers)
     splits = _splits(labelled_set, vectors.rows, asked.split, vectors.problems)
     with workers.keeping(evidence := Evidence(vectors.views, names)):
         outcomes = evaluate(methods, evidence, labelled_set.labels[vectors.rows], splits, workers)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 import pyarrow.compute as pc
@@ -18,7 +19,9 @@ from pipeline.parallel import Workers
 from pipeline.stages import select
 from pipeline.stages.evaluating.protocols import PUBLISHED_METHODS, as_published, batches_of, leak_free
 from pipeline.stages.evaluating.rebuilding import with_photos
+from pipeline.stages.running.caller import Caller
 from pipeline.stages.running.context import MemoryContext
+from pipeline.stages.running.leading import delegate
 from pipeline.stages.running.planning import code_version, new_run_id, result_settings
 from pipeline.store.evaluations import FlickrEvaluation, ProtocolResult
 from pipeline.store.schemas import PHOTOS
@@ -34,14 +37,31 @@ PAPER_SETTINGS = {"places": {"count": 125}, "tags": {"min_photos": 3}, "selectio
 def evaluate_flickr(
     store: Store, settings: Settings, protocols: Sequence[str], preset: str | None, workers: Workers
 ) -> FlickrEvaluation:
-    started_at, methods = datetime.now(UTC), list(dict.fromkeys(settings.evaluation.ranking_methods))
+    methods = list(dict.fromkeys(settings.evaluation.ranking_methods))
     _check("protocol", protocols, (*PROTOCOLS, "all"))
     _check("preset", [] if preset is None else [preset], ["paper"])
     _check("method", methods, list(dict.fromkeys([*METHODS, *PUBLISHED_METHODS])))
     protocols = PROTOCOLS if "all" in protocols else list(dict.fromkeys(protocols)) or ["batches"]
-    selected = selection(store, settings, preset, workers)
+    if not store.catalog.count(PHOTOS):
+        raise RunError(f"The store {store.files.root} has no photos. Add some with `tagatlas import` or `crawl`.")
+    # Keys and addresses stay here.
+    shaping = Settings(**result_settings(settings))
+    job = partial(_evaluate, shaping, protocols, methods, preset)
+    store.evaluations.add(evaluation := delegate(job, store, workers, "evaluating"))
+    return evaluation
+
+
+def _evaluate(
+    settings: Settings,
+    protocols: Sequence[str],
+    methods: Sequence[str],
+    preset: str | None,
+    caller: Caller,
+    workers: Workers,
+) -> FlickrEvaluation:
+    started_at, selected = datetime.now(UTC), selection(caller, settings, preset, workers)
     results = {protocol: _judge(protocol, selected, methods) for protocol in protocols}
-    evaluation = FlickrEvaluation(
+    return FlickrEvaluation(
         evaluation_id=new_run_id(),
         started_at=started_at,
         seconds=(datetime.now(UTC) - started_at).total_seconds(),
@@ -55,22 +75,22 @@ def evaluate_flickr(
         batches=batches_of(selected).max() + 1,
         protocols=results,
     )
-    store.evaluations.add(evaluation)
-    return evaluation
 
 
-def selection(store: Store, settings: Settings, preset: str | None, workers: Workers) -> MemoryContext:
+def selection(caller: Caller, settings: Settings, preset: str | None, workers: Workers) -> MemoryContext:
     """The photos to judge on, with their answers. They are chosen by views and uploads, which no task hides."""
-    if not store.catalog.count(PHOTOS):
-        raise RunError(f"The store {store.files.root} has no photos. Add some with `tagatlas import` or `crawl`.")
     kept = {"tags_per_photo": MOST_TAGS, "places_per_photo": MOST_PLACES}
     settings = settings.overridden(run=kept, **(PAPER_SETTINGS if preset else {}))
-    select.compute(context := MemoryContext(store, store.catalog.versions(), settings, workers))
+    select.compute(context := MemoryContext(caller, caller.ask(_versions), settings, workers))
     if not preset:
         return context
     photos = context.read("photos")
     by_views = pc.sort_indices(photos, [("views", "descending"), ("photo_id", "ascending")])
     return with_photos(context, photos.take(np.sort(by_views[:PAPER_PHOTOS])))
+
+
+def _versions(store: Store) -> dict[str, int]:
+    return store.catalog.versions()
 
 
 def _judge(protocol: str, selected: MemoryContext, asked: Sequence[str]) -> ProtocolResult:

@@ -42,7 +42,7 @@ def rebuilt(selected: MemoryContext, methods: Sequence[str]) -> Iterator[tuple[M
         if "edges" not in context.tables:
             neighbours.compute(context)
             incidence.compute(context)
-        yield context, Material(context.read, StoredImages(context.store, context.read))
+        yield context, Material(context.read, StoredImages(context.caller.files, context.read))
 
 
 def suggest(context: MemoryContext, material: Material, photo_ids: pa.ChunkedArray) -> Tables:

@@ -19,6 +19,7 @@ from pipeline.importers.annotation.layouts import read_features
 from pipeline.importers.images import read_image
 from pipeline.parallel import Workers
 from pipeline.stages.embedding import embed_missing, stored_vectors
+from pipeline.stages.running.caller import Caller
 from pipeline.store.store import Store
 from pipeline.vision.features import model_key
 
@@ -70,12 +71,16 @@ def from_images(
             problems[name] = f"It is the same image as {first}."
     key = model_key(settings)
     store.create()
-    readers = {digest: partial(read_image, paths[name], digest) for name, digest in digests.items()}
-    embedding = embed_missing(store, readers, settings, views, workers)
+    readers = {digest: partial(_read, paths[name], digest) for name, digest in digests.items()}
+    embedding = embed_missing(Caller(store), readers, settings, views, workers)
     problems |= {name: embedding.problems[digest] for name, digest in digests.items() if digest in embedding.problems}
     kept = pa.array([digests[name] for name in names if name not in problems], pa.string())
-    vectors = {view: _unit(stored_vectors(store, key, view, kept)) for view in views}
+    vectors = {view: _unit(stored_vectors(store.files, key, view, kept)) for view in views}
     return SetVectors(key, rows[[name not in problems for name in names]], vectors, problems, embedding.embedded)
+
+
+def _read(path: Path, digest: str, _: Store) -> bytes:
+    return read_image(path, digest)
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -10,17 +10,16 @@ import pyarrow as pa
 
 from pipeline.config import Settings
 from pipeline.parallel import Workers
-from pipeline.stages.running.registry import Stage
+from pipeline.stages.running.caller import Caller
 from pipeline.store.records import StoredTable
 from pipeline.store.runs import Run, part_path, rows_a_part, to_parquet
-from pipeline.store.store import Store
 
 StageCounts = dict[str, int | float]
 
 
 @dataclass
 class Context(ABC):
-    store: Store
+    caller: Caller
     catalog_versions: Mapping[str, int]
     settings: Settings
     workers: Workers
@@ -50,12 +49,12 @@ class RunContext(Context):
     """The versions and settings are the plan's, whatever this process was started with."""
 
     run: Run
-    stage: Stage
+    inputs: Mapping[str, StoredTable]
+    """Only the tables in the stage's key, or stale output could be reused."""
     _written: dict[str, dict[str, bytes]] = field(default_factory=lambda: defaultdict(dict))
 
     def read(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
-        assert name in self.stage.reads, f"{name} is not in the stage's key, so stale output could be reused"
-        return self.run.read(name, columns)
+        return pa.concat_tables(self.run.parts_of(self.inputs[name].files, columns))
 
     def write(self, name: str, table: pa.Table) -> None:
         size = rows_a_part(table.schema)

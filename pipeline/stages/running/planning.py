@@ -13,7 +13,7 @@ from pipeline.config import Settings
 from pipeline.errors import RunError
 from pipeline.methods import check_method
 from pipeline.stages.running.registry import STAGES
-from pipeline.store.records import Plan, StageRecord
+from pipeline.store.records import Plan, StageRecord, StoredTable
 from pipeline.store.schemas import PHOTOS
 from pipeline.store.store import Store
 
@@ -58,13 +58,16 @@ def result_settings(settings: Settings) -> dict[str, object]:
     return settings.model_dump(mode="json", include={name for stage in STAGES.values() for name in stage.sections})
 
 
+def stage_inputs(name: str, finished: dict[str, StageRecord]) -> dict[str, StoredTable]:
+    tables = {table: stored for record in finished.values() for table, stored in record.tables.items()}
+    return {table: tables[table] for table in STAGES[name].reads}
+
+
 def stage_key(name: str, plan: Plan, finished: dict[str, StageRecord]) -> str:
     """Equal keys mean equal output. A stage that reads none of the run's tables reads the catalog."""
-    stage = STAGES[name]
-    digests = {table: stored.digest for record in finished.values() for table, stored in record.tables.items()}
     catalog = [plan.catalog_id, plan.catalog_versions, plan.takedowns_version]
-    data = [digests[table] for table in stage.reads] or catalog
-    inputs = [name, plan.code_version, data, [plan.settings[section] for section in stage.sections]]
+    data = [stored.digest for stored in stage_inputs(name, finished).values()] or catalog
+    inputs = [name, plan.code_version, data, [plan.settings[section] for section in STAGES[name].sections]]
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
 
 

@@ -3,18 +3,22 @@
 import logging
 import time
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 
 from pipeline.config import Settings
 from pipeline.errors import RunError, StoreError, cause_of
 from pipeline.parallel import Workers
 from pipeline.stages.publish import pass_gates, publish
+from pipeline.stages.running.caller import Caller
 from pipeline.stages.running.context import RunContext
+from pipeline.stages.running.leading import delegate
 from pipeline.stages.running.planning import (
     TAKEDOWN_CAUSE,
     code_version,
     is_overtaken,
     result_settings,
+    stage_inputs,
     stage_key,
     start_run,
 )
@@ -93,7 +97,9 @@ def _perform(
     started = time.perf_counter()
     key = stage_key(name, plan, finished)
     try:
-        record = _reuse(store, run, name, key) or _compute(store, run, plan, name, key, workers)
+        record = _reuse(store, run, name, key) or delegate(
+            partial(_compute, plan, name, key, finished), store, workers, name
+        )
     except BaseException as error:
         # The store may be the very thing that failed.
         with suppress(StoreError):
@@ -107,8 +113,11 @@ def _perform(
     return record
 
 
-def _compute(store: Store, run: Run, plan: Plan, name: str, key: str, workers: Workers) -> StageRecord:
-    context = RunContext(store, plan.catalog_versions, Settings(**plan.settings), workers, run, STAGES[name])
+def _compute(
+    plan: Plan, name: str, key: str, finished: dict[str, StageRecord], caller: Caller, workers: Workers
+) -> StageRecord:
+    run, inputs = Run(caller.files, plan.run_id), stage_inputs(name, finished)
+    context = RunContext(caller, plan.catalog_versions, Settings(**plan.settings), workers, run, inputs)
     counts = import_module(f"pipeline.stages.{name}").compute(context)
     return StageRecord(key=key, seconds=0, counts=counts, tables=context.written())
 

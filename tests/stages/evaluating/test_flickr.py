@@ -16,6 +16,7 @@ from pipeline.parallel import Workers
 from pipeline.stages.evaluating import flickr
 from pipeline.stages.evaluating.protocols import batches_of, leak_free
 from pipeline.stages.evaluating.rebuilding import rebuilt
+from pipeline.stages.running.caller import Caller
 from pipeline.store.store import Store
 from tests.cli.test_commands import output
 from tests.samples import photo, write_rows
@@ -46,7 +47,7 @@ def visited(tmp_path_factory, scheduler):
 
 @pytest.fixture(scope="module")
 def selected(visited):
-    return flickr.selection(Store(visited.settings.store), visited.settings, None, Workers())
+    return flickr.selection(Caller(Store(visited.settings.store)), visited.settings, None, Workers())
 
 
 def exercises(protocol, selected):
@@ -158,7 +159,9 @@ def test_the_preset_keeps_the_most_viewed_and_results_hold_no_names(visited, mon
     monkeypatch.setattr(flickr, "PAPER_PHOTOS", 160)
     result = visited.evaluate_flickr("published", preset="paper")
     assert (result.photos, result.owners, result.settings["places"]["count"]) == (160, 10, 125)
-    photos = flickr.selection(Store(visited.settings.store), visited.settings, "paper", Workers()).read("photos")
+    photos = flickr.selection(Caller(Store(visited.settings.store)), visited.settings, "paper", Workers()).read(
+        "photos"
+    )
     assert min(photos["views"].to_pylist()) == 240
     assert list(result.protocols["published"].tasks["place"]) == ["ith", "qgso", "algorithm-1", "geonames"]
     stored = Path(visited.settings.store.url, f"evaluations/flickr/{result.evaluation_id}.json").read_text()

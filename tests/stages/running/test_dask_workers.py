@@ -8,7 +8,7 @@ import pytest
 
 from pipeline.config import ComputeSettings
 from pipeline.errors import ClusterError
-from pipeline.stages.running import dask_workers
+from pipeline.stages.running import connection
 from pipeline.stages.running.dask_workers import DaskWorkers
 from pipeline.stages.running.progress import untracked
 from tests import servers
@@ -64,7 +64,7 @@ def test_the_work_of_a_dead_worker_goes_to_one_that_lives_and_its_own_errors_com
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
-    monkeypatch.setattr(dask_workers, "CONNECT_SECONDS", 1)
+    monkeypatch.setattr(connection, "CONNECT_SECONDS", 1)
     address = f"tcp://127.0.0.1:{servers.free_port()}"
     with workers_on(scheduler=address) as workers, pytest.raises(ClusterError, match=address):
         list(workers.map(str, [0], label="work"))

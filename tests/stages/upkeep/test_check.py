@@ -4,7 +4,7 @@ from pipeline import api
 from pipeline.config import Settings
 from pipeline.demo.stand_in.server import KEY, serving
 from pipeline.demo.world import World
-from pipeline.stages.running import dask_workers
+from pipeline.stages.running import connection
 from pipeline.store.store import Store
 from tests.samples import files_in
 
@@ -24,7 +24,7 @@ def test_a_sound_setup_passes_and_leaves_nothing(store_settings, scheduler):
 
 def test_every_fault_is_named_at_once(s3_endpoint, scheduler, monkeypatch):
     # Something that differs between this process and the workers.
-    monkeypatch.setattr(dask_workers, "code_version", os.getpid)
+    monkeypatch.setattr(connection, "code_version", os.getpid)
     with serving(World([], [], [])) as flickr:
         faults = failed(
             Settings(
