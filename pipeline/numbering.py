@@ -5,10 +5,34 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 
-def number_distinct(values: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+def number_distinct(values: pa.Array | pa.ChunkedArray, dtype: type = np.int64) -> tuple[pa.Array, np.ndarray]:
     """The distinct values, sorted so that row order cannot matter, and each row's index in them."""
-    distinct = pc.unique(values).sort()
-    return distinct, pc.index_in(values, distinct).to_numpy().astype(np.int64)
+    distinct, nums = number_as_met(values)
+    order = pc.array_sort_indices(distinct).to_numpy()
+    ranks: np.ndarray = np.empty(len(order), dtype)
+    ranks[order] = np.arange(len(order))
+    return distinct.take(order), ranks[nums]
+
+
+def number_as_met(values: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    """The distinct values in the order of their first rows, and each row's int32 index in them."""
+    encoded = pc.dictionary_encode(values, null_encoding="encode")
+    chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]
+    distinct = chunks[-1].dictionary if chunks else pa.array([], values.type)
+    return distinct, pa.chunked_array([chunk.indices for chunk in chunks], pa.int32()).to_numpy()
+
+
+def sorted_distinct(numbers: np.ndarray) -> np.ndarray:
+    """As `np.unique`, which hashes whole numbers and is many times slower once they outgrow the processor's cache."""
+    numbers = np.sort(numbers)
+    return numbers[starts_a_run(numbers)]
+
+
+def starts_a_run(values: np.ndarray) -> np.ndarray:
+    """Whether each value differs from the one before."""
+    is_start = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=is_start[1:])
+    return is_start
 
 
 def number_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -19,6 +43,13 @@ def number_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def rows_of_items(lists: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """The row of each item of `pc.list_flatten(lists)`."""
     return np.repeat(np.arange(len(lists)), pc.list_value_length(lists).fill_null(0).to_numpy())
+
+
+def item_offsets(lists: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """Where each row's items start in `pc.list_flatten(lists)`, and where the last end. int32, as in Arrow's lists."""
+    offsets = np.zeros(len(lists) + 1, np.int32)
+    np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy(), out=offsets[1:])
+    return offsets
 
 
 def positions_in(values: pa.Array | pa.ChunkedArray, among: pa.Array | pa.ChunkedArray) -> np.ndarray:

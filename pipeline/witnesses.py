@@ -4,8 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.numbering import number_distinct, number_pairs, rows_of_items
+from pipeline.numbering import number_distinct, number_pairs, rows_of_items, sorted_distinct
 
+# All that `witnesses` reads of a run's photos.
+WITNESS_COLUMNS = ["photo_id", "owner_id", "uploaded_at", "taken_at", "tags"]
 # With this many owners there are witnesses enough, and splitting a prolific one would only let them outvote the rest.
 ENOUGH_OWNERS = 200
 # Among fewer, an owner of more than this share of the photos is too much of the evidence to count only once.
@@ -17,12 +19,12 @@ def upload_batches(photos: pa.Table) -> np.ndarray:
 
     Without an upload date the day taken stands in, then the photo's folder, and last its set of tags. The folder is
     that of its id or else, if there is such a column, of its `image_path`. The numbers do not depend on the order of
-    the rows.
+    the rows. The tags may be dictionary-encoded, which saves spelling out those that are never looked at.
     """
-    uploaded, taken = _day_numbers(photos["uploaded_at"]), _day_numbers(photos["taken_at"])
-    basis = np.select([uploaded >= 0, taken >= 0], [0, 1], 2)
-    occasion = np.where(uploaded >= 0, uploaded, taken)
-    owners, undated = owner_numbers(photos), basis == 2
+    owners, occasion = owner_numbers(photos), _day_numbers(photos["uploaded_at"])
+    basis = (occasion < 0).astype(np.int8)
+    occasion[basis == 1] = _day_numbers(photos["taken_at"])[basis == 1]
+    basis[undated := occasion < 0] = 2
     occasion[undated] = _folder_numbers(photos.filter(undated), owners[undated])
     basis[unfiled := occasion < 0] = 3
     occasion[unfiled] = _tag_set_numbers(photos["tags"].filter(unfiled))
@@ -70,10 +72,10 @@ def _folder_numbers(photos: pa.Table, owners: np.ndarray) -> np.ndarray:
 
 def _tag_set_numbers(tags: pa.ChunkedArray) -> np.ndarray:
     """Equal numbers for equal sets, whatever their order, repeats and empty strings."""
-    spellings = pc.list_flatten(tags).fill_null("")
+    spellings = pc.list_flatten(tags).cast(pa.large_string()).fill_null("")
     is_tag = pc.not_equal(spellings, "").to_numpy()
     width = max(len(spellings), 1)
-    cells = np.unique((rows_of_items(tags) * width + number_distinct(spellings)[1])[is_tag])
+    cells = sorted_distinct((rows_of_items(tags) * width + number_distinct(spellings)[1])[is_tag])
     # Each set's sorted numbers, read as one string of bytes, can be ranked like any other value.
     members = (cells % width).astype(np.int64)
     offsets = np.searchsorted(cells, np.arange(len(tags) + 1) * width).astype(np.int64) * members.itemsize

@@ -1,16 +1,21 @@
 """Assemble the incidence matrix H from photos, the social graph and similar pairs."""
 
+from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.hypergraph.graph import EDGE_KINDS, VERTEX_KINDS, Hypergraph, offsets_of
+from pipeline.hypergraph.graph import EDGE_KINDS, VERTEX_KINDS, Hypergraph
+from pipeline.numbering import item_offsets, number_distinct, sorted_distinct
 from pipeline.parallel import Workers
 
-MOST_PHOTOS_PER_PART = 500_000
+# So that a part's rows stay in the processor's cache.
+MOST_PHOTOS_PER_PART = 20_000
 UNKNOWN = -1
+LOW_HALF = 0xFFFFFFFF
 
 
 class Numbering(NamedTuple):
@@ -28,9 +33,13 @@ class Numbering(NamedTuple):
 
 
 class Edges(NamedTuple):
-    sizes: np.ndarray
-    members: np.ndarray
-    weights: np.ndarray
+    """The edges of one kind. One size or weight stands for all."""
+
+    number: int
+    sizes: np.ndarray | int
+    members: Iterable[np.ndarray]
+    """End to end, in any number of pieces."""
+    weights: np.ndarray | float = 1.0
 
 
 def build_hypergraph(
@@ -43,102 +52,111 @@ def build_hypergraph(
     memberships   `owner_id`, `group_id`: one edge for each group
     similarities  `photo_id`, `neighbour_id`, `similarity` (positive): one edge for each row that joins two `photos`
     """
-    vertices = _number_vertices(photos, memberships)
-    # `take` copies, where a pickled slice would carry the whole table's buffers.
-    parts = [
-        (rows.start, photos.select(["owner_id", "tags", "place_id"]).take(np.arange(rows.start, rows.stop)))
-        for rows in workers.split(len(photos), MOST_PHOTOS_PER_PART)
-    ]
-    shared = vertices["owner"], vertices["place"], vertices["tag"]
-    assembled = list(workers.map(_photo_rows, parts, *shared, label="Assembling the hypergraph"))
-    ownerships, locations, taggings = (
-        np.concatenate([np.empty((0, width), np.int32), *(part[index] for part in assembled)])
-        for index, width in enumerate((2, 3, 3))
-    )
-    edges = {
-        "friendship": _friendships(contacts, vertices["owner"]),
-        "group": _groups(memberships, vertices["owner"], vertices["group"]),
-        "ownership": _edge_per_row(ownerships),
-        "location": _edge_per_last_column(locations),
-        "tagging": _edge_per_row(taggings),
-        "similarity": _similarities(similarities, vertices["photo"]),
-    }
-    ordered = [edges[kind] for kind in EDGE_KINDS]
-    return Hypergraph(
-        vertex_kinds=_kind_codes([len(vertices[kind].names) for kind in VERTEX_KINDS]),
-        vertex_names=pa.concat_arrays([vertices[kind].names for kind in VERTEX_KINDS]),
-        edge_kinds=_kind_codes([len(each.sizes) for each in ordered]),
-        weights=np.concatenate([each.weights for each in ordered]),
-        offsets=offsets_of(np.concatenate([each.sizes for each in ordered])),
-        members=np.concatenate([each.members for each in ordered]).astype(np.int32, copy=False),
-    )
-
-
-def _number_vertices(photos: pa.Table, memberships: pa.Table) -> dict[str, Numbering]:
+    vertices = {"photo": Numbering(0, photos["photo_id"].cast(pa.string()).combine_chunks())}
     columns = {
         "owner": photos["owner_id"],
         "group": memberships["group_id"],
         "place": photos["place_id"],
         "tag": pc.list_flatten(photos["tags"]),
     }
-    vertices = {"photo": Numbering(0, photos["photo_id"].cast(pa.string()).combine_chunks())}
-    first = len(photos)
+    nums, first = {}, len(photos)
     for kind in VERTEX_KINDS[1:]:
-        vertices[kind] = Numbering(first, columns[kind].cast(pa.string()).unique().drop_null().sort())
+        vertices[kind], nums[kind] = _number_vertices(columns[kind], first)
         first += len(vertices[kind].names)
-    return vertices
+
+    ownerships = np.column_stack([np.arange(len(photos), dtype=np.int32), nums["owner"]])
+    offsets = item_offsets(photos["tags"])
+    parts = [
+        (ownerships[rows], offsets[rows.start : rows.stop + 1], nums["tag"][offsets[rows.start] : offsets[rows.stop]])
+        for rows in workers.split(len(photos), MOST_PHOTOS_PER_PART)
+    ]
+    edges = {
+        "friendship": _friendships(contacts, vertices["owner"]),
+        "group": _edge_per_hub(nums["group"], vertices["owner"].of(memberships["owner_id"])),
+        "ownership": _edge_per_row(ownerships),
+        "location": _edge_per_hub(nums["place"], *ownerships.T),
+        "tagging": Edges(len(nums["tag"]), 3, workers.map(_taggings, parts, label="Assembling the hypergraph")),
+        "similarity": _similarities(similarities, vertices["photo"]),
+    }
+    return _assembled([vertices[kind].names for kind in VERTEX_KINDS], [edges[kind] for kind in EDGE_KINDS])
 
 
-def _photo_rows(
-    part: tuple[int, pa.Table], owners: Numbering, places: Numbering, tags: Numbering
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rows of vertex numbers for some photos: (photo, owner), (photo, owner, place) and (photo, owner, tag)."""
-    first, photos = part
-    ownerships = np.column_stack([np.arange(first, first + len(photos), dtype=np.int32), owners.of(photos["owner_id"])])
-    locations = _known(np.column_stack([ownerships, places.of(photos["place_id"])]))
-    tagged = np.repeat(ownerships, pc.list_value_length(photos["tags"]).to_numpy(), axis=0)
-    tag_nums = tags.of(pc.list_flatten(photos["tags"]))
-    return ownerships, locations, np.column_stack([tagged, _distinct_pairs(tagged[:, 0], tag_nums)[:, 1]])
+def _assembled(names: list[pa.Array], edges: list[Edges]) -> Hypergraph:
+    """The large arrays are filled in place, since fresh memory costs more than the rest of the work."""
+    sizes = [np.broadcast_to(each.sizes, each.number) for each in edges]
+    offsets = np.concatenate([[0], *sizes], dtype=np.int64)
+    np.cumsum(offsets, out=offsets)
+    members, filled = np.empty(offsets[-1], np.int32), 0
+    for piece in chain.from_iterable(each.members for each in edges):
+        members[filled : filled + len(piece)] = piece
+        filled += len(piece)
+    return Hypergraph(
+        vertex_kinds=_kind_codes([len(each) for each in names]),
+        vertex_names=pa.concat_arrays(names),
+        edge_kinds=_kind_codes([each.number for each in edges]),
+        weights=np.concatenate([np.broadcast_to(each.weights, each.number) for each in edges]),
+        offsets=offsets,
+        members=members,
+    )
+
+
+def _number_vertices(column: pa.ChunkedArray, first: int) -> tuple[Numbering, np.ndarray]:
+    """A vertex for each distinct name, and each row's vertex: `UNKNOWN` for a null."""
+    names, nums = number_distinct(column.cast(pa.string()), np.int32)
+    nums += first
+    if names.null_count:
+        nums[column.is_null().to_numpy()] = UNKNOWN
+    return Numbering(first, names.drop_null()), nums
+
+
+def _taggings(part: tuple[np.ndarray, np.ndarray, np.ndarray]) -> np.ndarray:
+    """Rows of (photo, owner, tag), sorted and end to end, from rows of (photo, owner) and those photos' tags."""
+    ownerships, offsets, tags = part
+    rows = np.repeat(np.pad(ownerships, ((0, 0), (0, 1))), np.diff(offsets), axis=0)
+    rows[:, 2] = np.sort(_packed(rows[:, 0], tags)) & LOW_HALF
+    return rows.ravel()
 
 
 def _friendships(contacts: pa.Table, owners: Numbering) -> Edges:
-    pairs = np.sort(_known(np.column_stack([owners.of(contacts["owner_id"]), owners.of(contacts["contact_id"])])))
-    return _edge_per_row(_distinct_pairs(*pairs[pairs[:, 0] != pairs[:, 1]].T))
-
-
-def _groups(memberships: pa.Table, owners: Numbering, groups: Numbering) -> Edges:
-    rows = np.column_stack([owners.of(memberships["owner_id"]), groups.of(memberships["group_id"])])
-    return _edge_per_last_column(_known(rows))
+    pairs = np.sort(np.column_stack([owners.of(contacts["owner_id"]), owners.of(contacts["contact_id"])]))
+    keys = sorted_distinct(_packed(*pairs[_joins_two(pairs)].T))
+    return _edge_per_row(np.column_stack([keys >> 32, keys & LOW_HALF]))
 
 
 def _similarities(similarities: pa.Table, photos: Numbering) -> Edges:
     pairs = np.sort(np.column_stack([photos.of(similarities["photo_id"]), photos.of(similarities["neighbour_id"])]))
-    is_kept = (pairs[:, 0] != UNKNOWN) & (pairs[:, 0] != pairs[:, 1])
+    is_kept = _joins_two(pairs)
     pairs, strengths = pairs[is_kept], similarities["similarity"].cast(pa.float64()).to_numpy()[is_kept]
     order = np.lexsort((strengths, pairs[:, 1], pairs[:, 0]))
     return _edge_per_row(pairs[order])._replace(weights=strengths[order] / strengths.max(initial=0))
 
 
+def _joins_two(sorted_pairs: np.ndarray) -> np.ndarray:
+    return (sorted_pairs[:, 0] != UNKNOWN) & (sorted_pairs[:, 0] != sorted_pairs[:, 1])
+
+
 def _edge_per_row(rows: np.ndarray) -> Edges:
-    return Edges(np.full(len(rows), rows.shape[1]), rows.ravel(), np.ones(len(rows)))
+    return Edges(len(rows), rows.shape[1], [rows.ravel()])
 
 
-def _edge_per_last_column(rows: np.ndarray) -> Edges:
-    """One edge for each vertex of the last column, holding every vertex of the rows that end in it."""
-    pairs = _distinct_pairs(np.repeat(rows[:, -1], rows.shape[1]), rows.ravel())
-    _, sizes = np.unique(pairs[:, 0], return_counts=True)
-    return Edges(sizes, pairs[:, 1], np.ones(len(sizes)))
+def _edge_per_hub(hubs: np.ndarray, *others: np.ndarray) -> Edges:
+    """One edge for each vertex in `hubs`, holding every vertex of the rows that have it. Unknown ones void a row."""
+    is_known = np.all([column != UNKNOWN for column in (hubs, *others)], axis=0)
+    hubs = hubs[is_known]
+    distinct = sorted_distinct(hubs)
+    spokes = [sorted_distinct(_packed(hubs, column[is_known])) for column in others]
+    # A stable sort merges sorted runs in one pass.
+    keys = np.sort(np.concatenate([_packed(distinct, distinct), *spokes]), kind="stable")
+    sizes = np.diff(np.searchsorted(keys, _packed(distinct, 0)), append=len(keys))
+    return Edges(len(distinct), sizes, [keys.astype(np.int32)])
 
 
-def _known(rows: np.ndarray) -> np.ndarray:
-    return rows[(rows != UNKNOWN).all(axis=1)]
-
-
-def _distinct_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Sorted (n, 2) rows. Sorting one packed integer is many times faster than `np.unique` over rows."""
-    keys = np.sort(first.astype(np.int64) << 32 | second)
-    keys = keys[np.diff(keys, prepend=-1) != 0]
-    return np.column_stack([keys >> 32, keys & 0xFFFFFFFF]).astype(np.int32)
+def _packed(first: np.ndarray, second: np.ndarray | int) -> np.ndarray:
+    """Pairs as single integers, which sort many times faster than rows. The low half is `second`."""
+    keys = first.astype(np.int64)
+    keys <<= 32
+    keys |= second
+    return keys
 
 
 def _kind_codes(counts: list[int]) -> np.ndarray:

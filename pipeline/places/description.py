@@ -3,8 +3,9 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
-from pipeline.numbering import number_distinct
+from pipeline.numbering import item_offsets, number_as_met, number_distinct, number_pairs, rank_within, sorted_distinct
 from pipeline.places.naming import may_name_a_place, place_ids, place_names
 from pipeline.places.sphere import distinct_positions, haversine, positions_of, unit_vectors
 from pipeline.places.towns import locate
@@ -36,12 +37,21 @@ def describe_places(photos: pa.Table, labels: np.ndarray, witnesses: np.ndarray)
     `photos` has owner_id, latitude, longitude, uploaded_at and cleaned tags. `labels` is from `cluster_places`. Photos
     with the same number in `witnesses` are one piece of evidence. `radius_m` is from the centre to the farthest photo.
     """
-    is_placed = labels >= 0
-    if not is_placed.any():
+    placed = np.flatnonzero(labels >= 0)
+    if not len(placed):
         return PLACES.empty_table()
-    photos = photos.select(["owner_id", "latitude", "longitude", "uploaded_at", "tags"]).filter(is_placed)
-    labels, witnesses = labels[is_placed].astype(np.int64), np.unique(witnesses[is_placed], return_inverse=True)[1]
+    labels, witnesses = labels[placed].astype(np.int64), witnesses[placed]
+    tags = _characteristic_tags(photos["tags"], placed, labels, witnesses)
+    owners = _count_distinct(labels, number_as_met(photos["owner_id"])[1][placed])
+    ids, centres, radii_m = _outlines(
+        photos.select(["latitude", "longitude", "uploaded_at"]).take(placed), labels, witnesses
+    )
+    names = place_names(ids, tags, locate(*centres), owners)
+    return pa.table([ids, names, *centres, radii_m, np.bincount(labels), owners, tags], schema=PLACES)
 
+
+def _outlines(photos: pa.Table, labels: np.ndarray, witnesses: np.ndarray) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The places' ids, their centres' latitudes and longitudes, and their radii."""
     latitudes, longitudes, positions = distinct_positions(photos["latitude"].to_numpy(), photos["longitude"].to_numpy())
     places = np.empty(len(latitudes), np.int64)
     places[positions] = labels
@@ -52,11 +62,7 @@ def describe_places(photos: pa.Table, labels: np.ndarray, witnesses: np.ndarray)
     np.maximum.at(radii_m, places, haversine(latitudes, longitudes, *centres[:, places]))
 
     anchors = _anchors(places, positions, witnesses, photos["uploaded_at"])
-    ids = place_ids(latitudes[anchors], longitudes[anchors])
-    tags = _characteristic_tags(photos["tags"], labels, witnesses)
-    owners = _count_distinct(labels, number_distinct(photos["owner_id"])[1])
-    names = place_names(ids, tags, locate(*centres), owners)
-    return pa.table([ids, names, *centres, radii_m, np.bincount(labels), owners, tags], schema=PLACES)
+    return place_ids(latitudes[anchors], longitudes[anchors]), centres, radii_m
 
 
 def _anchors(places: np.ndarray, positions: np.ndarray, witnesses: np.ndarray, uploaded: pa.ChunkedArray) -> np.ndarray:
@@ -67,42 +73,56 @@ def _anchors(places: np.ndarray, positions: np.ndarray, witnesses: np.ndarray, u
     latest = np.iinfo(np.int64).max
     first_uploads = np.full(len(places), latest)
     np.minimum.at(first_uploads, positions, uploaded.cast(pa.int64()).fill_null(latest).to_numpy())
-    by_age = np.argsort(first_uploads, kind="stable")
-    return by_age[_best_in_place(places[by_age], _count_distinct(positions, witnesses)[by_age], 1)]
+    best = np.arange(len(places))
+    for costs in (-_count_distinct(positions, witnesses), first_uploads, best):
+        least = np.full(places.max() + 1, latest)
+        np.minimum.at(least, places[best], costs[best])
+        best = best[costs[best] == least[places[best]]]
+    return best[np.argsort(places[best])]
 
 
-def _characteristic_tags(tags: pa.ChunkedArray, labels: np.ndarray, witnesses: np.ndarray) -> list[list[str]]:
+def _characteristic_tags(
+    tags: pa.ChunkedArray, placed: np.ndarray, labels: np.ndarray, witnesses: np.ndarray
+) -> list[list[str]]:
     """Each place's best tags, by here · (here / (everywhere + prior))²: a tag's use, weighed by how local it is.
 
-    `here` counts the witnesses that use the tag in the place, and `everywhere` sums that over all places.
+    `here` counts the witnesses that use the tag in the place, and `everywhere` sums that over all places. `labels` and
+    `witnesses` are those of the rows `placed`.
     """
     chosen: list[list[str]] = [[] for _ in range(labels.max() + 1)]
-    words, word_of_use = number_distinct(pc.list_flatten(tags))
-    if not len(words):
-        return chosen
-    lengths = pc.list_value_length(tags).to_numpy()
-    pairs, pair_of_use = np.unique(np.repeat(labels, lengths) * len(words) + word_of_use, return_inverse=True)
-    here = _count_distinct(pair_of_use, np.repeat(witnesses, lengths))
-    places, word = np.divmod(pairs, len(words))
-    scores = here * (here / (np.bincount(word, here)[word] + PRIOR_USES)) ** 2
-    agreed = np.flatnonzero(here >= LEAST_WITNESSES)
-    candidates, candidate = np.unique(word[agreed], return_inverse=True)
-    agreed = agreed[np.fromiter(map(may_name_a_place, words.take(candidates).to_pylist()), bool)[candidate]]
-    best = agreed[_best_in_place(places[agreed], scores[agreed], TAGS_PER_PLACE)]
-    for place, tag in zip(places[best], words.take(word[best]).to_pylist(), strict=True):
-        chosen[place].append(tag)
+    words, word_of_use = number_distinct(pc.list_flatten(tags), np.int32)
+    tagged = sparse.csr_array(
+        (np.ones(len(word_of_use), bool), word_of_use, item_offsets(tags)), (len(tags), len(words))
+    )
+    # A visit is one witness's photos of one place.
+    visits = number_pairs(labels, witnesses)
+    place_of_visit = np.empty(visits.max() + 1, np.int32)
+    place_of_visit[visits] = labels
+    said = (_grouping(visits, placed, len(tags)) @ tagged).astype(np.int32)
+    counts = _grouping(place_of_visit, np.arange(len(place_of_visit)), len(place_of_visit)) @ said
+    everywhere = counts.sum(axis=0)
+
+    counts.data[counts.data < LEAST_WITNESSES] = 0
+    counts.eliminate_zeros()
+    counts.sort_indices()  # Of equal scores, the first in the alphabet wins.
+    (places, word), here = counts.tocoo().coords, counts.data
+    candidates, is_name = sorted_distinct(word), np.zeros(len(words), bool)
+    is_name[candidates] = [may_name_a_place(tag) for tag in words.take(candidates).to_pylist()]
+    places, word, here = (each[is_name[word]] for each in (places, word, here))
+    ranks = rank_within(places, -here * (here / (everywhere[word] + PRIOR_USES)) ** 2)
+    for rank in range(TAGS_PER_PLACE):
+        for place, tag in zip(places[ranks == rank].tolist(), words.take(word[ranks == rank]).to_pylist(), strict=True):
+            chosen[place].append(tag)
     return chosen
+
+
+def _grouping(groups: np.ndarray, members: np.ndarray, width: int) -> sparse.csr_array:
+    """(groups, width): true where a group has a member. Wider indices would widen those of every product."""
+    coordinates = groups.astype(np.int32), members.astype(np.int32)
+    return sparse.csr_array((np.ones(len(groups), bool), coordinates), (groups.max() + 1, width))
 
 
 def _count_distinct(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
     """How many different values each group has. Both are numbered from 0."""
     span = int(values.max()) + 1
-    keys = np.sort(groups * span + values)
-    return np.bincount(keys[np.diff(keys, prepend=-1) > 0] // span)
-
-
-def _best_in_place(places: np.ndarray, scores: np.ndarray, most: int) -> np.ndarray:
-    """The indices of each place's `most` highest scores, by place and then best first. The earlier wins a tie."""
-    order = np.lexsort((-scores, places))
-    ranks = np.arange(len(order)) - np.searchsorted(places[order], places[order])
-    return order[ranks < most]
+    return np.bincount(sorted_distinct(groups * span + values) // span)

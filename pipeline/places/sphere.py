@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.numbering import starts_a_run
+
 EARTH_RADIUS_M = 6_371_008.8
 # More than rounding can add to, or take from, a chord between unit vectors. On the ground it is 64 nanometres.
 CHORD_SLACK = 1e-14
@@ -42,9 +44,22 @@ def distinct_positions(latitudes: np.ndarray, longitudes: np.ndarray) -> tuple[n
     Positions that agree to `POSITION_DECIMALS` are one, and the lowest stands for them. A pole is one position whatever
     its longitude, and -180° is 180°.
     """
-    # Complex numbers sort as pairs do, and much faster than rows.
-    exact, index = np.unique(latitudes + 1j * longitudes, return_inverse=True)
-    north, east = np.round(exact.real, POSITION_DECIMALS), np.round(exact.imag, POSITION_DECIMALS)
-    east = np.where(np.abs(north) == 90, 0.0, np.where(east == -180, 180.0, east))
-    _, first, merged = np.unique(north + 1j * east, return_index=True, return_inverse=True)
-    return exact.real[first] + 0.0, exact.imag[first] + 0.0, merged[index]
+    exact, index = _number_points(latitudes, longitudes, np.argsort(latitudes))
+    latitudes, longitudes = latitudes[exact], longitudes[exact]
+    north, east = np.round(latitudes, POSITION_DECIMALS), np.round(longitudes, POSITION_DECIMALS)
+    east[east == -180] = 180
+    east[np.abs(north) == 90] = 0
+    first, merged = _number_points(north, east, np.arange(len(north)))
+    return latitudes[first] + 0.0, longitudes[first] + 0.0, merged[index]
+
+
+def _number_points(north: np.ndarray, east: np.ndarray, northwards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A row for each distinct point, in sorted order, and each row's number. `northwards` sorts the rows by `north`."""
+    points = np.empty(len(north), complex)
+    points.real, points.imag = north[northwards], east[northwards]
+    # Complex numbers sort as pairs do, and a stable sort is quick on what is nearly sorted.
+    order = northwards[np.argsort(points, kind="stable")]
+    points.sort(kind="stable")
+    is_new, nums = starts_a_run(points), np.empty(len(order), np.int64)
+    nums[order] = np.cumsum(is_new) - 1
+    return order[is_new], nums

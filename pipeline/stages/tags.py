@@ -5,10 +5,11 @@ import pyarrow.compute as pc
 
 from pipeline.stages.running.context import Context, StageCounts
 from pipeline.tags.cleaning import clean_tags
+from pipeline.witnesses import WITNESS_COLUMNS
 
 
 def compute(context: Context) -> StageCounts:
-    photos = context.read("photos")
+    photos = context.read("photos", [*WITNESS_COLUMNS, "latitude", "longitude"])
     cleaned = clean_tags(photos, context.settings.tags, context.workers)
     context.write("vocabulary", cleaned.vocabulary)
     context.write("photo_tags", pa.table({"photo_id": photos["photo_id"], "tags": cleaned.photo_tags}))

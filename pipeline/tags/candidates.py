@@ -11,6 +11,7 @@ import numpy as np
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import cpdist
 
+from pipeline.numbering import sorted_distinct
 from pipeline.parallel import Workers
 
 # Two edits are allowed where both words are this long. Shorter words have too many neighbours to mean anything.
@@ -37,7 +38,7 @@ def close_pairs(words: Sequence[str], workers: Workers) -> np.ndarray:
         if part := [shelves[length] for length in lengths if length in shelves]:
             parts.append((left, part))
     found = workers.map(_pairs_sharing_a_remainder, parts, len(words), label="Comparing spellings")
-    codes = np.unique(np.concatenate([np.empty(0, np.int64), *found]))
+    codes = sorted_distinct(np.concatenate([np.empty(0, np.int64), *found]))
     return np.column_stack(np.divmod(codes, max(len(words), 1)))
 
 
@@ -53,8 +54,7 @@ def _pairs_sharing_a_remainder(part: tuple[int, list[Shelf]], count: int) -> np.
     for _, shelf in shelves:
         numbers = np.arange(start, start := start + len(shelf), dtype=np.uint64)
         entries.append((_remainder_hashes(shelf, left) >> bits << bits | numbers[:, None]).ravel())
-    filed = np.sort(np.concatenate(entries))
-    filed = filed[np.append(True, filed[1:] != filed[:-1])]
+    filed = sorted_distinct(np.concatenate(entries))
     hashes = filed >> bits
     members = (filed - (hashes << bits)).astype(np.int64)
 
@@ -65,7 +65,7 @@ def _pairs_sharing_a_remainder(part: tuple[int, list[Shelf]], count: int) -> np.
         gap += 1
         at = at[at + gap < len(hashes)]
         at = at[hashes[at] == hashes[at + gap]]
-    first, second = np.divmod(np.unique(np.concatenate(together)), len(words))
+    first, second = np.divmod(sorted_distinct(np.concatenate(together)), len(words))
 
     texts, lengths = words.astype(object), np.strings.str_len(words)
     allowed = np.where(np.minimum(lengths[first], lengths[second]) >= TWO_EDITS_FROM, 2, 1)

@@ -1,6 +1,6 @@
 """From tags as they were typed to one vocabulary, with a reason for every spelling."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from pipeline.config import TagSettings
-from pipeline.numbering import number_distinct, positions_in, rows_of_items
+from pipeline.numbering import item_offsets, number_distinct, positions_in
 from pipeline.parallel import Workers
 from pipeline.tags.junk import is_machine_tag, junk_kind
 from pipeline.tags.lists import UserLists, read_lists
@@ -51,9 +51,7 @@ def clean_tags(photos: pa.Table, settings: TagSettings, workers: Workers) -> Cle
     """Clean the tags of a table of photos. Cleaning the result again changes nothing."""
     lists = read_lists(settings)
     spellings, typed = _spellings(photos["tags"])
-    owner = owner_numbers(photos)
-    by_owner = relabel(typed.T.tocsr(), owner, int(owner.max(initial=0)) + 1)
-    photo_counts, owner_counts = column_counts(typed), np.diff(by_owner.indptr)
+    photo_counts, owner_counts = column_counts(typed), _owner_counts(typed, owner_numbers(photos))
 
     lowered = [lower_case(spelling) for spelling in spellings]
     spelling_keys = [tag_key(spelling) for spelling in lowered]
@@ -68,6 +66,7 @@ def clean_tags(photos: pa.Table, settings: TagSettings, workers: Workers) -> Cle
     links = link_keys(photos, keys, tagged, lists, settings, workers)
     final = final_keys(links, len(keys))
     totals = column_counts(relabel(tagged, final, len(keys))).tolist()
+    del tagged
 
     shown = _shown_spellings([(spelling_keys[row], lowered[row], owner_counts[row], photo_counts[row]) for row in real])
     names = [lists.names.get(key) or shown.get(key, key) for key in keys]
@@ -87,11 +86,19 @@ def clean_tags(photos: pa.Table, settings: TagSettings, workers: Workers) -> Cle
 
 def _spellings(tags: pa.ChunkedArray) -> tuple[list[str], sparse.csr_array]:
     """The sorted spellings, and which photo has which."""
-    typed = pc.list_flatten(tags)
-    spellings, columns = number_distinct(typed.drop_null())
-    rows = rows_of_items(tags)[typed.is_valid().to_numpy()]
-    matrix = sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), (len(tags), len(spellings)))
+    spellings, columns = number_distinct(pc.list_flatten(tags), np.int32)
+    is_tag = spellings.is_valid().to_numpy(zero_copy_only=False)[columns]
+    matrix = sparse.csr_array((is_tag, columns, item_offsets(tags)), (len(tags), len(spellings)))
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    spellings = spellings.drop_null()  # A null is sorted last.
+    matrix.resize(len(tags), len(spellings))
     return spellings.to_pylist(), matrix
+
+
+def _owner_counts(typed: sparse.csr_array, owners: np.ndarray) -> np.ndarray:
+    each = np.ones(len(owners), bool), owners.astype(np.int32), np.arange(len(owners) + 1, dtype=np.int32)
+    return column_counts(sparse.csc_array(each, (owners.max(initial=0) + 1, len(owners))).tocsr() @ typed)
 
 
 def _refusal(lower_spelling: str, key: str, lists: UserLists) -> Verdict | None:
@@ -106,8 +113,9 @@ def _refusal(lower_spelling: str, key: str, lists: UserLists) -> Verdict | None:
 
 def _shown_spellings(uses: Sequence[tuple[str, str, int, int]]) -> dict[str, str]:
     """Choose what people see for each key, given each typed spelling's key, lower case, owners and photos."""
+    shown, rivals = {key: spelling for key, spelling, _, _ in uses}, Counter(key for key, _, _, _ in uses)
     by_key: dict[str, dict[str, tuple[int, int]]] = defaultdict(dict)
-    for key, spelling, owners, photos in uses:
+    for key, spelling, owners, photos in (use for use in uses if rivals[use[0]] > 1):
         owners_before, photos_before = by_key[key].get(spelling, (0, 0))
         by_key[key][spelling] = (owners_before + owners, photos_before + photos)
 
@@ -116,7 +124,7 @@ def _shown_spellings(uses: Sequence[tuple[str, str, int, int]]) -> dict[str, str
         common = [spelling for spelling in counts if counts[spelling][0] >= least]
         return max(common, key=lambda spelling: (readability(spelling), counts[spelling], spelling))
 
-    return {key: best(counts) if len(counts) > 1 else next(iter(counts)) for key, counts in by_key.items()}
+    return shown | {key: best(counts) for key, counts in by_key.items()}
 
 
 def _drop(key: str, name: str, photos: int, lists: UserLists, settings: TagSettings) -> Verdict | None:

@@ -1,16 +1,39 @@
 """The company that tags keep: which other tags, and which neighbourhoods, they come with."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from pipeline.witnesses import witnesses
+from pipeline.compiling import kernel
+from pipeline.numbering import number_distinct, starts_a_run
+from pipeline.witnesses import owner_numbers, witnesses
 
 # About 28 km: a city, or a valley of a park.
 CELL_DEGREES = 0.25
 # A floor under K(a, a), so that a tag whose witnesses share nothing is not like everything.
 LEAST_AGREEMENT = 0.02
+
+
+class Scenes:
+    """What `Company` needs of the photos, and which stays the same while their tags are merged."""
+
+    def __init__(self, photos: pa.Table) -> None:
+        self.photos = photos.drop_columns("tags")
+        self.cells = _cells(photos)
+        # An order that does not depend on the rows'.
+        ids = pa.table({"owner": owner_numbers(photos), "photo": photos["photo_id"]})
+        self.order = pc.sort_indices(ids, [("owner", "ascending"), ("photo", "ascending")]).to_numpy().astype(np.int32)
+
+
+class _Context(NamedTuple):
+    """Photos by their keys and cells, as a sparse matrix whose entries depend only on their column."""
+
+    offsets: np.ndarray
+    columns: np.ndarray
+    weights: np.ndarray
 
 
 class Company:
@@ -20,24 +43,29 @@ class Company:
     witnesses). K(a, b) is the mean of x·x' over a witness of a and a different witness of b.
     """
 
-    def __init__(self, photos: pa.Table, keys: pa.Array, tagged: sparse.csr_array) -> None:
+    def __init__(self, scenes: Scenes, keys: pa.Array, tagged: sparse.csr_array) -> None:
         """`tagged` is photos by `keys`, with sorted indices. It takes the place of the photos' own tags."""
-        tags = pa.LargeListArray.from_arrays(tagged.indptr, keys.take(tagged.indices))
-        witness = witnesses(photos.drop_columns("tags").append_column("tags", tags))
-        self._width = int(witness.max(initial=0)) + 1
+        tags = pa.LargeListArray.from_arrays(tagged.indptr, pa.DictionaryArray.from_arrays(tagged.indices, keys))
+        witness, sizes = witnesses(scenes.photos.append_column("tags", tags)), np.diff(tagged.indptr)
 
-        # The fullest photos come first, in an order that does not depend on the rows'.
-        sizes = np.diff(tagged.indptr)
-        order = np.lexsort((pc.rank(photos["photo_id"]).to_numpy(), -sizes))[: np.count_nonzero(sizes)]
-        self._context = sparse.hstack([tagged, _cells(photos)], format="csr")[order]
-        rows, columns = self._context.tocoo().coords
-        # A use is a column and one of its witnesses, as column * width + witness.
-        self._uses, first = np.unique(columns * np.int64(self._width) + witness[order][rows], return_index=True)
-        self._photo_of_use = rows[first]
+        # By witness, and the fullest photos first.
+        order = scenes.order[sizes[scenes.order] > 0]
+        order = order[np.argsort((witness[order] << 32) - sizes[order], kind="stable")]
+        self._witness = witness[order].astype(np.int32)
+        context = sparse.hstack([tagged, scenes.cells], format="csr")[order]
 
-        counts = np.bincount(self._uses // self._width, minlength=self._context.shape[1])
-        self._context.data = np.log1p(len(np.unique(witness[order])) / counts[columns])
+        # Each column's photos: the first of each witness.
+        self._speakers = speakers = context.tocsc()
+        speakers.data = starts_a_run(self._witness[speakers.indices])
+        speakers.data[speakers.indptr[:-1][np.diff(speakers.indptr) > 0]] = True
+        speakers.eliminate_zeros()
+        counts = np.diff(speakers.indptr).astype(np.int64)
         self.witness_counts = counts[: len(keys)]
+        weights = np.log1p(np.count_nonzero(starts_a_run(self._witness)) / np.maximum(counts, 1))
+        self._context = _Context(context.indptr, context.indices, weights)
+        # A photo that has nothing but the tag has no x.
+        speakers.data = (np.diff(context.indptr) > 1)[speakers.indices]
+        speakers.eliminate_zeros()
 
     def likeness(self, rare: np.ndarray, common: np.ndarray) -> np.ndarray:
         """K(a, b) / sqrt(K(a, a) K(b, b)) for pairs of keys, within [0, 1].
@@ -45,51 +73,102 @@ class Company:
         It is near 1 when the witnesses of a agree with those of b as much as each do among themselves, and 0 when
         they share nothing or have no company.
         """
-        uses, vectors = self._vectors(np.concatenate([rare, common]))
-        keys, witness = np.divmod(uses, self._width)
-        shape = (len(self.witness_counts), len(uses))
-        members = sparse.csr_array((np.ones(len(uses)), (keys, np.arange(len(uses)))), shape)
-        totals, counts = members @ vectors, np.diff(members.indptr).astype(np.int64)
-        totals.sort_indices()
+        offsets, counts = self._speakers.indptr, np.diff(self._speakers.indptr).astype(np.int64)
+        # A key that is paired with itself has all products of its own x.
+        keys = np.flatnonzero(np.bincount(np.r_[rare, common]))
+        firsts, seconds = np.r_[rare, keys], np.r_[common, keys]
+        sums, meetings = np.zeros(len(firsts)), counts[firsts] * counts[seconds]
+        pairs = np.argsort(seconds, kind="stable"), firsts, seconds
+        scratch = np.zeros((2, len(self._context.weights)))
+        _sum_products(self._context, offsets, self._speakers.indices, self._witness, *pairs, *scratch, sums, meetings)
+        between = sums[: len(rare)] / np.maximum(meetings[: len(rare)], 1)
 
-        # A witness of both spellings agrees with themselves, which counts only where there is nobody else.
-        pair, use = members[rare].tocoo().coords
-        wanted = common[pair] * self._width + witness[use]
-        twin = np.minimum(np.searchsorted(uses, wanted), len(uses) - 1)
-        is_echo = (uses[twin] == wanted) & (counts[rare] * counts[common] > 1)[pair]
-        echoes = np.bincount(pair[is_echo], _row_products(vectors, use[is_echo], twin[is_echo]), len(rare))
-        meetings = counts[rare] * counts[common] - np.bincount(pair[is_echo], minlength=len(rare))
-        between = (_row_products(totals, rare, common) - echoes) / np.maximum(meetings, 1)
-
-        within = (totals.power(2).sum(axis=1) - counts) / np.maximum(counts * (counts - 1), 1)
+        within = np.zeros(len(counts))
+        within[keys] = (sums[len(rare) :] - counts[keys]) / np.maximum(counts[keys] * (counts[keys] - 1), 1)
         within = np.maximum(within, LEAST_AGREEMENT)
         trust = np.maximum(counts[rare] - 1, 0) / (counts[rare] + 2)
         within_rare = trust * within[rare] + (1 - trust) * within[common]  # A few witnesses cannot measure it.
         return np.clip(between / np.sqrt(within_rare * within[common]), 0, 1)
 
-    def _vectors(self, keys: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
-        """The uses of these keys that have any company, and each one's x."""
-        chosen = np.isin(self._uses // self._width, keys)
-        uses, vectors = self._uses[chosen], self._context[self._photo_of_use[chosen]]
-        vectors.data[vectors.indices == np.repeat(uses // self._width, np.diff(vectors.indptr))] = 0
-        vectors.eliminate_zeros()
-        sizes = np.diff(vectors.indptr)
-        vectors.data /= np.repeat(np.sqrt(vectors.power(2).sum(axis=1)), sizes)
-        return uses[sizes > 0], vectors[sizes > 0]
-
 
 def _cells(photos: pa.Table) -> sparse.csr_array:
     """Photos by the map cells that hold any."""
     row, column = (np.floor(photos[name].to_numpy() / CELL_DEGREES) for name in ("latitude", "longitude"))
-    placed = np.flatnonzero(np.isfinite(row + column))
-    cells, cell = np.unique((row * 720 / CELL_DEGREES + column)[placed], return_inverse=True)
-    return sparse.csr_array((np.ones(len(placed), bool), (placed, cell)), (len(photos), len(cells)))
+    is_placed = np.isfinite(row + column)
+    cells, cell = number_distinct(pa.array((row * 720 / CELL_DEGREES + column)[is_placed].astype(np.int64)), np.int32)
+    offsets = np.cumsum(np.r_[False, is_placed], dtype=np.int32)
+    return sparse.csr_array((np.ones(len(cell), bool), cell, offsets), (len(photos), len(cells)))
 
 
-def _row_products(matrix: sparse.csr_array, short: np.ndarray, long: np.ndarray) -> np.ndarray:
-    """matrix[short[i]] · matrix[long[i]] for each i, at the cost of the short rows."""
-    entries = matrix[short].tocoo()
-    pair, column = entries.coords
-    if not entries.nnz:
-        return np.zeros(len(short))
-    return np.bincount(pair, entries.data * matrix[long[pair], column], len(short))
+@kernel
+def _sum_products(
+    context: _Context,
+    offsets: np.ndarray,
+    speakers: np.ndarray,
+    witness: np.ndarray,
+    order: np.ndarray,
+    firsts: np.ndarray,
+    seconds: np.ndarray,
+    total: np.ndarray,
+    single: np.ndarray,
+    sums: np.ndarray,
+    meetings: np.ndarray,
+) -> None:
+    """Σ x·x' over the witnesses of each pair of keys, at the cost of the first key. `order` sorts them by the second.
+
+    A witness of two keys agrees with themselves. Unless there is nobody else, that leaves `sums` and `meetings`.
+    """
+    held, start, stop = -1, 0, 0
+    for pair in order:
+        first, second = firsts[pair], seconds[pair]
+        if second != held:
+            for at in range(start, stop):
+                _clear(context, speakers[at], total)
+            held, start, stop = second, offsets[second], offsets[second + 1]
+            for at in range(start, stop):
+                _add(context, speakers[at], second, total)
+        drops_echoes, twin = first != second and meetings[pair] > 1, start
+        for at in range(offsets[first], offsets[first + 1]):
+            photo = speakers[at]
+            sums[pair] += _product(context, photo, first, total)
+            high = stop if drops_echoes else twin
+            while twin < high:
+                middle = (twin + high) // 2
+                twin, high = (middle + 1, high) if witness[speakers[middle]] < witness[photo] else (twin, middle)
+            if drops_echoes and twin < stop and witness[speakers[twin]] == witness[photo]:
+                _add(context, speakers[twin], second, single)
+                sums[pair] -= _product(context, photo, first, single)
+                meetings[pair] -= 1
+                _clear(context, speakers[twin], single)
+
+
+@kernel
+def _add(context: _Context, photo: int, key: int, vector: np.ndarray) -> None:
+    """Add the x that a photo has as a use of the key."""
+    square = 0.0
+    for at in range(context.offsets[photo], context.offsets[photo + 1]):
+        column = context.columns[at]
+        if column != key:
+            square += context.weights[column] * context.weights[column]
+    length = np.sqrt(square)
+    for at in range(context.offsets[photo], context.offsets[photo + 1]):
+        column = context.columns[at]
+        if column != key:
+            vector[column] += context.weights[column] / length
+
+
+@kernel
+def _product(context: _Context, photo: int, key: int, vector: np.ndarray) -> float:
+    product = square = 0.0
+    for at in range(context.offsets[photo], context.offsets[photo + 1]):
+        column = context.columns[at]
+        if column != key:
+            product += context.weights[column] * vector[column]
+            square += context.weights[column] * context.weights[column]
+    return product / np.sqrt(square)
+
+
+@kernel
+def _clear(context: _Context, photo: int, vector: np.ndarray) -> None:
+    for at in range(context.offsets[photo], context.offsets[photo + 1]):
+        vector[context.columns[at]] = 0

@@ -1,9 +1,13 @@
 """Whether the evidence says that two similar keys are one tag. When it is unsure, both stay."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from math import log
 
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from pipeline.numbering import number_as_met
 from pipeline.tags.variants import differ_by_accents, slips
 
 # A word needs this many times the witnesses of its misspelling.
@@ -22,6 +26,7 @@ SLIP_POINTS = {
 }
 # A longer key is several words, and an edit may well change one of them into another.
 LONGEST_WORD = 13
+RUN_LETTERS = 4
 # Two forms with very many witnesses each must keep company this alike.
 FORM_LIKENESS = 0.75
 
@@ -37,17 +42,38 @@ def is_word_form(first: str, second: str, witnesses: int, likeness: float) -> bo
     return likeness >= FORM_LIKENESS * (witnesses - excused) / (witnesses + 3)
 
 
-def letter_runs(keys: Iterable[str]) -> Counter[str]:
-    """How many keys hold each run of four letters. A typo tends to make a run that no other key has."""
-    return Counter(run for key in keys for run in _runs(key))
+def letter_runs(keys: Sequence[str]) -> sparse.csr_array:
+    """Keys by the runs of four letters that they hold. A space stands before and after each key."""
+    sizes = np.array([max(len(key) + 3 - RUN_LETTERS, 0) for key in keys], np.int32)
+    letters = np.frombuffer("".join(f" {key} " for key in keys).encode("utf-32-le"), np.uint32)
+    offsets = np.cumsum(np.r_[0, sizes], dtype=np.int32)
+    # The last three letters of a padded key start no run.
+    starts = np.arange(offsets[-1]) + (RUN_LETTERS - 1) * np.repeat(np.arange(len(keys)), sizes)
+    windows = np.column_stack([letters[step:][starts] for step in range(RUN_LETTERS)])
+    runs = pa.Array.from_buffers(pa.binary(RUN_LETTERS * letters.itemsize), len(starts), [None, pa.py_buffer(windows)])
+    distinct, nums = number_as_met(runs)
+    matrix = sparse.csr_array((np.ones(len(nums), bool), nums.copy(), offsets), (len(keys), len(distinct)))
+    matrix.sum_duplicates()
+    return matrix
 
 
-def misspelling_points(typo: str, word: str, witnesses: tuple[int, int], likeness: float, runs: Counter[str]) -> float:
+def familiarities(runs: sparse.csr_array, is_used: np.ndarray, typos: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """How many used keys hold the rarest run that each typo has and its word lacks, or 1 if there is none.
+
+    A typo tends to make a run that no other key has.
+    """
+    holders = np.bincount(runs.indices[np.repeat(is_used, np.diff(runs.indptr))], minlength=runs.shape[1])
+    made, least = runs[typos] > runs[words], np.ones(len(typos), np.int64)
+    has_any = np.diff(made.indptr) > 0
+    least[has_any] = np.minimum.reduceat(holders[made.indices], made.indptr[:-1][has_any])
+    return least
+
+
+def misspelling_points(typo: str, word: str, witnesses: tuple[int, int], likeness: float, familiarity: int) -> float:
     """Weigh the evidence that `typo` is a slip for `word`. `witnesses` has the count of each."""
     made = slips(typo, word)
     if made is None:
         return float("-inf")
-    familiarity = min((runs[run] for run in _runs(typo) - _runs(word)), default=1)
     # An ending that several people use is a word of its own, as photograph is beside photography.
     doubt = 2.3 if "last letter" in made else 1.3
     return (
@@ -59,8 +85,3 @@ def misspelling_points(typo: str, word: str, witnesses: tuple[int, int], likenes
         + 1.9 * likeness
         - 0.5 * log(familiarity)
     )
-
-
-def _runs(key: str) -> set[str]:
-    padded = f" {key} "
-    return {padded[start : start + 4] for start in range(len(padded) - 3)}

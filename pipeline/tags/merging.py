@@ -10,8 +10,15 @@ from scipy import sparse
 from pipeline.config import TagSettings
 from pipeline.parallel import Workers
 from pipeline.tags.candidates import close_pairs
-from pipeline.tags.company import Company
-from pipeline.tags.evidence import LEAST_POINTS, LEAST_RATIO, is_word_form, letter_runs, misspelling_points
+from pipeline.tags.company import Company, Scenes
+from pipeline.tags.evidence import (
+    LEAST_POINTS,
+    LEAST_RATIO,
+    familiarities,
+    is_word_form,
+    letter_runs,
+    misspelling_points,
+)
 from pipeline.tags.lists import UserLists
 from pipeline.tags.variants import can_be_misspelt, stems, word_form_pairs
 
@@ -31,6 +38,8 @@ class Link:
 @dataclass(frozen=True)
 class _Candidates:
     keys: Sequence[str]
+    runs: sparse.csr_array
+    """From `letter_runs`."""
     pairs: np.ndarray
     """(n, 2) positions of similar keys."""
     is_form: np.ndarray
@@ -63,16 +72,17 @@ def link_keys(
 
     pairs, is_form = _similar_pairs(keys, workers)
     may_absorb = is_blocked[final_keys(links, len(keys))] | settings.merge
-    candidates = _Candidates(keys, pairs, is_form, is_listed, is_listed | is_kept)
-    key_array, current = pa.array(keys, pa.large_string()), tagged
+    candidates = _Candidates(keys, letter_runs(keys), pairs, is_form, is_listed, is_listed | is_kept)
+    scenes, key_array, current = Scenes(photos), pa.array(keys, pa.large_string()), tagged
     for done in range(MOST_ROUNDS):
-        found = _propose(candidates, Company(photos, key_array, current), column_counts(current), may_absorb)
+        found = _propose(candidates, Company(scenes, key_array, current), column_counts(current), may_absorb)
         if done and not found:
             break
         links = _without_chains(links | found)
         final = final_keys(links, len(keys))
-        is_common = column_counts(relabel(tagged, final, len(keys))) >= settings.min_photos
-        current = relabel(tagged, np.where(((is_common | is_kept) & ~is_blocked)[final], final, -1), len(keys))
+        current = relabel(tagged, final, len(keys))
+        current.data = (((column_counts(current) >= settings.min_photos) | is_kept) & ~is_blocked)[current.indices]
+        current.eliminate_zeros()
     return links
 
 
@@ -87,14 +97,18 @@ def final_keys(links: dict[int, Link], count: int) -> np.ndarray:
 
 def relabel(tagged: sparse.csr_array, labels: np.ndarray, count: int) -> sparse.csr_array:
     """Move column c of a boolean matrix to `labels[c]`, or drop it where that is -1. Indices come out sorted."""
-    kept = np.flatnonzero(labels >= 0)
-    moved = tagged @ sparse.csr_array((np.ones(len(kept), bool), (kept, labels[kept])), (len(labels), count))
+    is_kept = labels >= 0
+    # Wider indices here would widen those of the product.
+    columns, offsets = labels[is_kept].astype(np.int32), np.cumsum(np.r_[False, is_kept], dtype=np.int32)
+    moved = tagged @ sparse.csr_array((np.ones(len(columns), bool), columns, offsets), (len(labels), count))
     moved.sort_indices()
     return moved
 
 
 def column_counts(tagged: sparse.csr_array) -> np.ndarray:
-    return np.bincount(tagged.indices, minlength=tagged.shape[1])
+    counts = np.zeros(tagged.shape[1], np.int64)
+    np.add.at(counts, tagged.indices, 1)  # `np.bincount` would first copy the indices as int64.
+    return counts
 
 
 def _among(keys: Sequence[str], chosen: Container[str]) -> np.ndarray:
@@ -121,8 +135,9 @@ def _similar_pairs(keys: Sequence[str], workers: Workers) -> tuple[np.ndarray, n
     words = np.flatnonzero([can_be_misspelt(key) for key in keys])
     forms = np.sort(np.array(word_form_pairs(keys), np.int64).reshape(-1, 2))
     close = words[close_pairs([keys[word] for word in words.tolist()], workers)]
-    pairs, first = np.unique(np.concatenate([forms, close]), axis=0, return_index=True)
-    return pairs, first < len(forms)
+    pairs = np.concatenate([forms, close])
+    first = np.unique(pairs[:, 0] * len(keys) + pairs[:, 1], return_index=True)[1]
+    return pairs[first], first < len(forms)
 
 
 def _propose(candidates: _Candidates, company: Company, photos: np.ndarray, may_absorb: np.ndarray) -> dict[int, Link]:
@@ -138,16 +153,21 @@ def _propose(candidates: _Candidates, company: Company, photos: np.ndarray, may_
         return {}
 
     likeness = company.likeness(rare[is_open], common[is_open])
-    runs = letter_runs(keys[key] for key in np.flatnonzero(counts).tolist())
+    source, target = source[is_open], target[is_open]
+    columns = (
+        source,
+        target,
+        candidates.is_form[is_open],
+        likeness,
+        familiarities(candidates.runs, counts > 0, source, target),
+    )
     offers = []
-    for key, other, is_form, alike in zip(
-        source[is_open].tolist(), target[is_open].tolist(), candidates.is_form[is_open], likeness.tolist(), strict=True
-    ):
+    for key, other, is_form, alike, familiarity in zip(*(column.tolist() for column in columns), strict=True):
         witnesses = (int(counts[key]), int(counts[other]))
         if is_form:
             points = np.inf if is_word_form(keys[key], keys[other], min(witnesses), alike) else -np.inf
         else:
-            points = misspelling_points(keys[key], keys[other], witnesses, alike, runs)
+            points = misspelling_points(keys[key], keys[other], witnesses, alike, familiarity)
         if points >= LEAST_POINTS:
             evidence = f"their independent uses are {witnesses[0]} and {witnesses[1]}, in company {alike:.0%} alike"
             offers.append(
