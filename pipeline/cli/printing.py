@@ -9,7 +9,7 @@ from pipeline.cli.terminal import say
 
 if TYPE_CHECKING:
     from pipeline.reports.crawl import CrawlStatus
-    from pipeline.reports.photo import PhotoView, Suggested
+    from pipeline.reports.photo import PhotoView, Suggestion
     from pipeline.reports.status import Status
     from pipeline.stages.crawling.crawl import Crawled
     from pipeline.stages.crawling.plan import CrawlPlan
@@ -165,7 +165,7 @@ def _crawl_status(crawl: CrawlStatus) -> None:
         say(f"  {day.trouble}")
 
 
-def _suggestion(suggested: Suggested, text: str) -> None:
+def _suggestion(suggested: Suggestion, text: str) -> None:
     chance = suggested.probability
     strength = f"{suggested.score:<9.3g}" if chance is None else " <1% " if chance < 0.01 else f"{chance:>4.0%} "
     say(f"  {suggested.rank:>2}  {strength} " + (f"{text:<24}  {suggested.reason}" if suggested.reason else text))

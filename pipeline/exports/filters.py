@@ -54,17 +54,23 @@ class Filters:
     def chooses_suggestions(self) -> bool:
         return self.min_probability is not None or self.top is not None
 
-    def photo_ids(self, photos: pa.Table) -> set[str]:
+    def refuse_unknown_owners(self, parts: Iterable[pa.Table]) -> None:
+        """`parts` has the `owner_id` of every photo, and is read no further than need be."""
+        unknown = set(self.owners)
+        for part in parts if unknown else ():
+            if not (unknown := unknown.difference(part["owner_id"].unique().to_pylist())):
+                return
+        for owner in sorted(unknown):
+            raise InputError(f"No photo has the owner {owner!r}. The table photos has each one's owner_id.")
+
+    def photos(self, part: pa.Table) -> pa.Table:
         """Of a table with PHOTO_COLUMNS."""
         if self.owners:
-            photos = photos.filter(pc.field("owner_id").isin(self.owners))
-            for owner in sorted(set(self.owners) - set(photos["owner_id"].unique().to_pylist())):
-                raise InputError(f"No photo has the owner {owner!r}. The table photos has each one's owner_id.")
+            part = part.filter(pc.field("owner_id").isin(self.owners))
         taken, uploaded = (pc.field(name).cast(pa.date32()) for name in ("taken_at", "uploaded_at"))
         day = taken if self.by_taken else pc.coalesce(uploaded, taken)
-        photos = photos.filter(day >= self.first_day) if self.first_day else photos
-        photos = photos.filter(day <= self.last_day) if self.last_day else photos
-        return set(photos["photo_id"].to_pylist())
+        part = part.filter(day >= self.first_day) if self.first_day else part
+        return part.filter(day <= self.last_day) if self.last_day else part
 
     def suggestions(self, part: pa.Table) -> pa.Table:
         if self.min_probability is not None:

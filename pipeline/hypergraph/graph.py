@@ -70,16 +70,17 @@ class Hypergraph:
             members=pc.list_flatten(edges["members"]).to_numpy(),
         )
 
-    def incidence_table(self) -> pa.Table:
-        """One row for each non-zero of H: `edge`, `edge_kind`, `weight`, `vertex_kind` and `vertex`."""
-        edges = np.repeat(np.arange(len(self.weights)), np.diff(self.offsets))
+    def incidence_table(self, rows: slice = slice(None), first_edge: int = 0) -> pa.Table:
+        """One row for each non-zero of H: `edge`, `edge_kind`, `weight`, `vertex_kind` and `vertex`. Or some `rows`."""
+        edges = np.searchsorted(self.offsets, np.arange(*rows.indices(len(self.members))), side="right") - 1
+        members = self.members[rows]
         return pa.table(
             {
-                "edge": edges,
+                "edge": first_edge + edges,
                 "edge_kind": pa.array(EDGE_KINDS).take(self.edge_kinds[edges]),
                 "weight": self.weights[edges],
-                "vertex_kind": pa.array(VERTEX_KINDS).take(self.vertex_kinds[self.members]),
-                "vertex": self.vertex_names.take(self.members),
+                "vertex_kind": pa.array(VERTEX_KINDS).take(self.vertex_kinds[members]),
+                "vertex": self.vertex_names.take(members),
             }
         )
 

@@ -2,8 +2,13 @@
 
 An id, a centre and a radius each give a photo's position away, and a name may be one owner's word. So the places are
 described again, from the photos that remain. Which photos belong together does not change.
+
+A takedown may be cut short, or overtaken by another, so parts of a table may hold the ids and centres of different
+times. Each part therefore gets marks when it is first rewritten: for each row a lasting number of its place, and which
+of its values are copies of the place's own. A part without marks is as the run wrote it.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,41 +18,75 @@ import pyarrow.compute as pc
 
 from pipeline.places.description import describe_places
 
+NUMBER = "place_num"
+# Those that a suggestion may share with its place.
+COPIED = ("place_id", "name", "latitude", "longitude", "radius_m")
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """The places as a takedown finds them. `marks` names the column of marks."""
+
+    before: pa.Table
+    numbers: np.ndarray
+    marks: str
+
+    @classmethod
+    def of(cls, clusters: Iterable[pa.Table], marks: str) -> Self:
+        """A place's number is from its part and its row there, until that part has marks."""
+        parts = list(clusters)
+        numbers = [
+            _marked_numbers(part[marks]) if marks in part.column_names else (at << 32) + np.arange(len(part))
+            for at, part in enumerate(parts)
+        ]
+        before = pa.concat_tables(part.select(COPIED) for part in parts).combine_chunks()
+        return cls(before, np.concatenate(numbers), marks)
+
+    def numbers_in(self, part: pa.Table) -> np.ndarray:
+        """Of each row's place, or -1."""
+        return _marked_numbers(self.marks_of(part))
+
+    def marks_of(self, part: pa.Table) -> pa.Array | pa.ChunkedArray:
+        if self.marks in part.column_names:
+            return part[self.marks]
+        rows = pc.index_in(part["place_id"], self.before["place_id"])
+        marks = {NUMBER: pa.array(self.numbers).take(rows).fill_null(-1)}
+        for name in (name for name in COPIED if name in part.column_names):
+            marks[name] = pc.equal(part[name], self.before[name].take(rows)).fill_null(False)
+        return pa.table(marks).to_struct_array()
+
 
 @dataclass(frozen=True)
 class Succession:
-    before: pa.Table
+    lineage: Lineage
     after: pa.Table
-    former_ids: pa.Array
+    numbers: pa.Array
     """Of each row of `after`."""
 
     @classmethod
-    def of(cls, clusters: pa.Table, remaining: pa.Table, witnesses: np.ndarray) -> Self:
-        """`remaining` has what `describe_places` takes, and each photo's former `place_id`."""
-        south_to_north = remaining.select(["latitude", "longitude", "place_id"]).sort_by(
-            [("latitude", "ascending"), ("longitude", "ascending")]
-        )
-        ids = pc.unique(south_to_north["place_id"]).drop_null()
-        labels = pc.index_in(remaining["place_id"], ids).fill_null(-1).to_numpy()
-        return cls(clusters, describe_places(remaining, labels, witnesses), ids)
+    def of(cls, lineage: Lineage, remaining: pa.Table, numbers: np.ndarray, witnesses: np.ndarray) -> Self:
+        """`remaining` has what `describe_places` takes, and `numbers` the lineage's number of each photo's place."""
+        distinct = pa.array(np.unique(numbers[numbers >= 0]))
+        labels = pc.index_in(numbers, distinct).fill_null(-1).to_numpy()
+        return cls(lineage, describe_places(remaining, labels, witnesses), distinct)
 
-    def applied_to(self, table: pa.Table) -> pa.Table:
-        """A table with a `place_id`, without the places that are gone, and with its copies of the others renewed.
+    def applied_to(self, part: pa.Table) -> pa.Table:
+        """A part with a `place_id`, without the places that are gone, and with its copies of the others renewed.
 
-        A value that was not the place's own, such as a suggestion's likely error, stays. So does a row that is
-        already renewed, since a takedown that was cut short is done again.
+        A value that was not the place's own, such as a suggestion's likely error, stays.
         """
-        ids = table["place_id"]
-        rows, rows_before = pc.index_in(ids, self.former_ids), pc.index_in(ids, self.before["place_id"])
-        is_kept = pc.or_(rows.is_valid(), rows_before.is_null())
-        for at, name in enumerate(table.column_names):
+        marks, renewed = self.lineage.marks_of(part), part
+        rows = pc.index_in(_marked_numbers(marks), self.numbers)
+        for at, name in enumerate(part.column_names):
             if name in self.after.column_names:
-                is_copy = pc.equal(table[name], self.before[name].take(rows_before)).fill_null(False)
-                renewed = pc.if_else(is_copy, self.after[name].take(rows), table[name])
-                table = table.set_column(at, table.field(at), renewed)
-        return table.filter(is_kept)
+                values = self.after[name].take(rows)
+                if name in COPIED:
+                    values = pc.if_else(pc.struct_field(marks, name), values, part[name])
+                renewed = renewed.set_column(at, part.field(at), values)
+        if self.lineage.marks not in part.column_names:
+            renewed = renewed.append_column(self.lineage.marks, marks)
+        return renewed.filter(pc.or_(rows.is_valid(), part["place_id"].is_null()))
 
-    def applied_to_suggestions(self, suggestions: pa.Table) -> pa.Table:
-        """Also drops the ids that an unfinished takedown gave, if this one has since removed the photo behind them."""
-        renewed = self.applied_to(suggestions)
-        return renewed.filter(pc.is_in(renewed["place_id"], self.after["place_id"]))
+
+def _marked_numbers(marks: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    return np.asarray(pc.struct_field(marks, NUMBER))

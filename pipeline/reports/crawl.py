@@ -2,6 +2,7 @@
 
 from datetime import UTC, date, datetime, timedelta
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.config import CrawlSettings
@@ -47,7 +48,10 @@ def crawl_status(store: Store, settings: CrawlSettings) -> CrawlStatus | None:
         states = {record.state(settings.revisit_after_days, now) if record else "missing" for record in found}
         days[next(state for state in WORST_FIRST if state in states)].append(day)
         troubles += [record for record in found if record and record.trouble]
-    oldest = pc.min(store.catalog.select(PHOTOS, ["observed_at"], CRAWLED_ONLY)["observed_at"]).as_py()
+    times = store.catalog.gather(
+        PHOTOS, ["observed_at"], lambda part: pa.table({"at": [pc.min(part[0])]}), CRAWLED_ONLY
+    )
+    oldest = pc.min(times["at"]).as_py()
     return CrawlStatus(
         queries=list(labels.values()),
         days=days,

@@ -1,5 +1,6 @@
 """Whether the latest photos are like those before them, in volume, tags, positions and owners."""
 
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, timedelta
 
 import numpy as np
@@ -7,8 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.store.records import Record
+from pipeline.store.streaming import summed
 
-COLUMNS = ("owner_id", "tags", "latitude", "longitude", "uploaded_at", "taken_at")
+DATES = ("uploaded_at", "taken_at")
+COLUMNS = ("owner_id", "tags", "latitude", "longitude", *DATES)
 MOST_PERIODS = 13
 LEAST_PERIODS = 4
 LEAST_PHOTOS = 30
@@ -48,19 +51,23 @@ class Drift(Record):
     measures: list[Measure]
 
 
-def drift_of(photos: pa.Table) -> Drift | None:
-    """None if there are too few dated photos."""
-    dates = pc.coalesce(*(photos[name].cast(pa.date32()) for name in ("uploaded_at", "taken_at")))
-    if dates.null_count == len(dates):
+def drift_of(parts: Callable[[Sequence[str]], Iterable[pa.Table]]) -> Drift | None:
+    """`parts` gives these columns of the photos. None if there are too few dated photos."""
+    by_day = summed((_counted(_days(part)) for part in parts(DATES)), "value")
+    if not by_day:
         return None
-    last = pc.max(dates).as_py()
-    ages = pc.days_between(dates, pa.scalar(last)).fill_null(-1).to_numpy()
+    last = pc.max(by_day["value"]).as_py()
+    ages = _ages(by_day["value"], last)
     for days in PERIOD_DAYS:
         count = min((ages.max() + 1) // days, MOST_PERIODS)
-        rows = [np.flatnonzero(ages // days == age) for age in reversed(range(count))]
-        if count >= LEAST_PERIODS and np.median([len(each) for each in rows[-LEAST_PERIODS:]]) >= LEAST_PHOTOS:
-            periods = [photos.take(each) for each in rows]
-            figures = [_figures(now, before) for now, before in zip(periods, [None, *periods], strict=False)]
+        sizes = np.bincount(ages // days, by_day["count"])
+        if count >= LEAST_PERIODS and np.median(sizes[:LEAST_PERIODS]) >= LEAST_PHOTOS:
+            periods = [_Period() for _ in range(count)]
+            for part in parts(COLUMNS):
+                periods_ago = _ages(_days(part), last) // days
+                for ago, period in enumerate(reversed(periods)):
+                    period.add(part.take(np.flatnonzero(periods_ago == ago)))
+            figures = [now.figures(before) for now, before in zip(periods, [None, *periods], strict=False)]
             return Drift(
                 period_days=days,
                 last_days=[last - timedelta(days=days * age) for age in reversed(range(count))],
@@ -69,31 +76,61 @@ def drift_of(photos: pa.Table) -> Drift | None:
     return None
 
 
-def _figures(photos: pa.Table, before: pa.Table | None) -> dict[str, float | None]:
-    by_owner = photos["owner_id"].value_counts().field("counts")
-    tagged = pc.sum(pc.greater(pc.list_value_length(photos["tags"]), 0)).as_py()
-    return {
-        "photos": len(photos),
-        "tagged": _percent(tagged, len(photos)),
-        "new_tags": _new(_tags(photos), _tags(before)) if before else None,
-        "placed": _percent(len(photos) - photos["latitude"].null_count, len(photos)),
-        "new_cells": _new(_cells(photos), _cells(before)) if before else None,
-        "owners": len(by_owner),
-        "largest_owner": _percent(pc.max(by_owner).as_py(), len(photos)),
-    }
+class _Period:
+    """How often each owner, tag and area occurs in it."""
+
+    def __init__(self) -> None:
+        self.photos = self.tagged = 0
+        self.counts: dict[str, pa.Table] = {}
+
+    def add(self, photos: pa.Table) -> None:
+        if self.counts and not photos:
+            return
+        self.photos += len(photos)
+        self.tagged += pc.sum(pc.greater(pc.list_value_length(photos["tags"]), 0)).as_py() or 0
+        row, column = (pc.floor(pc.divide(photos[name], CELL_DEGREES)) for name in ("latitude", "longitude"))
+        cells = pc.add(pc.multiply(row, 1000 / CELL_DEGREES), column)
+        for name, values in {
+            "owners": photos["owner_id"],
+            "tags": pc.list_flatten(photos["tags"]),
+            "cells": cells,
+        }.items():
+            counts = _counted(values)
+            self.counts[name] = summed([self.counts[name], counts], "value") if name in self.counts else counts
+
+    def figures(self, before: "_Period | None") -> dict[str, float | None]:
+        def new(name: str) -> float | None:
+            if not (before and before.photos):
+                return None
+            counts = self.counts[name]
+            is_new = pc.invert(pc.is_in(counts["value"], before.counts[name]["value"]))
+            return _percent(_total(counts.filter(is_new)), _total(counts))
+
+        return {
+            "photos": self.photos,
+            "tagged": _percent(self.tagged, self.photos),
+            "new_tags": new("tags"),
+            "placed": _percent(_total(self.counts["cells"]), self.photos),
+            "new_cells": new("cells"),
+            "owners": len(self.counts["owners"]),
+            "largest_owner": _percent(pc.max(self.counts["owners"]["count"]).as_py(), self.photos),
+        }
 
 
-def _tags(photos: pa.Table) -> pa.ChunkedArray:
-    return pc.list_flatten(photos["tags"])
+def _days(photos: pa.Table) -> pa.ChunkedArray:
+    return pc.coalesce(*(photos[name].cast(pa.date32()) for name in DATES))
 
 
-def _cells(photos: pa.Table) -> pa.ChunkedArray:
-    row, column = (pc.floor(pc.divide(photos[name], CELL_DEGREES)) for name in ("latitude", "longitude"))
-    return pc.add(pc.multiply(row, 1000 / CELL_DEGREES), column).drop_null()
+def _ages(days: pa.ChunkedArray, last: date) -> np.ndarray:
+    return pc.days_between(days, pa.scalar(last)).fill_null(-1).to_numpy()
 
 
-def _new(values: pa.ChunkedArray, earlier: pa.ChunkedArray) -> float | None:
-    return _percent(pc.sum(pc.invert(pc.is_in(values, pc.unique(earlier)))).as_py(), len(values))
+def _counted(values: pa.ChunkedArray) -> pa.Table:
+    return pa.table(values.drop_null().value_counts().flatten(), ["value", "count"])
+
+
+def _total(counts: pa.Table) -> int:
+    return pc.sum(counts["count"]).as_py() or 0
 
 
 def _percent(part: int | None, whole: int) -> float | None:

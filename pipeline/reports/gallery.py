@@ -1,7 +1,7 @@
 """The gallery's data: a sample of a run's photos, with their suggestions, credits and look-alikes."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from hashlib import blake2b
 from typing import Any
 
@@ -15,6 +15,8 @@ from pipeline.reports.packing import Pack
 from pipeline.store.runs import Run
 from pipeline.store.schemas import PHOTOS
 from pipeline.store.store import Store
+from pipeline.store.streaming import among, folded
+from pipeline.store.takedowns import Erased
 
 # A page of thumbnails and the neighbours come on top.
 LEAST_BYTES, BYTES_A_PHOTO = 3_900_000, 1300
@@ -31,23 +33,24 @@ Thumbnail = Callable[[Row], str | None]
 
 
 def gallery_data(store: Store, run: Run, most: int, thumbnail: Thumbnail, is_generated: bool) -> dict[str, Any]:
-    images = run.read("images").filter(pc.field("problem").is_null())
+    forgotten = store.takedowns.forgotten()
+    images = sample_images(run, most)
+    sampled, total = _sample_photos(run, forgotten, images["photo_id"], most)
     # Credits are the catalog's as it is now. So a photo is gone from here as soon as its takedown is on record.
-    credits = store.catalog.select(PHOTOS, CREDITS, "true")
-    credits = store.takedowns.forgotten().removed_from(credits)
-    photos = run.read("photos", ["photo_id", "title", "tags"])
-    photos = photos.filter(pc.is_in(photos["photo_id"], credits["photo_id"]))
-    total, photos = len(photos), photos.take(sample_rows(photos["photo_id"], images["photo_id"], most))
+    credits = store.catalog.gather(PHOTOS, CREDITS, lambda part: among(part, "photo_id", sampled["photo_id"]))
+    credits = forgotten.removed_from(credits)
+    photos = among(sampled, "photo_id", credits["photo_id"])
+    total -= len(sampled) - len(photos)
     ids = photos["photo_id"].combine_chunks()
     (tags, likely_tags), (places, likely_places) = (_suggestions(run, name, ids) for name in MOST_SUGGESTED)
-    own_places = _by(run.read("photo_places", ["photo_id", "place_id"]), "photo_id", ids)
+    own_places = _by(run.parts("photo_places", ["photo_id", "place_id"]), "photo_id", ids)
     place_of = {photo_id: row["place_id"] for photo_id, row in own_places.items()}
     place_ids = pa.array(
         {*place_of.values(), *(row["place_id"] for rows in places.values() for row in rows)}, pa.string()
     )
-    clusters = _by(run.read("clusters", ["place_id", "name", "tags"]), "place_id", place_ids)
+    clusters = _by(run.parts("clusters", ["place_id", "name", "tags"]), "place_id", place_ids)
     place_tags = {place_id: ",".join(row["tags"]) for place_id, row in clusters.items()}
-    credit_of, image_of = _by(credits, "photo_id", ids), _by(images, "photo_id", ids)
+    credit_of, image_of = _by([credits], "photo_id", ids), _by([images], "photo_id", ids)
 
     pack, digests, has_flickr = Pack(max(LEAST_BYTES, most * BYTES_A_PHOTO)), [], False
     for photo in photos.to_pylist():
@@ -95,15 +98,41 @@ def gallery_data(store: Store, run: Run, most: int, thumbnail: Thumbnail, is_gen
     }
 
 
-def sample_rows(photo_ids: pa.ChunkedArray, with_image: pa.ChunkedArray, most: int) -> np.ndarray:
-    """Photos with an image first, then by a hash of the id: much the same every night, so that thumbnails last."""
-    hashes = b"".join([blake2b(photo_id.encode(), digest_size=8).digest() for photo_id in photo_ids.to_pylist()])
-    lacks_image = pc.invert(pc.is_in(photo_ids, with_image)).to_numpy()
-    return np.lexsort((np.frombuffer(hashes, "<u8"), lacks_image))[:most]
+def sample_images(run: Run, most: int) -> pa.Table:
+    """The usable images of the photos that the gallery shows."""
+    usable = (part.filter(pc.field("problem").is_null()) for part in run.parts("images"))
+    return _sample(usable, pa.chunked_array([], pa.string()), most)
 
 
-def _by(table: pa.Table, key: str, wanted: pa.Array) -> dict[str, Row]:
-    return {row[key]: row for row in table.filter(pc.is_in(table[key], wanted)).to_pylist()}
+def _sample_photos(run: Run, forgotten: Erased, with_image: pa.ChunkedArray, most: int) -> tuple[pa.Table, int]:
+    """And how many there were to choose from."""
+    sizes = []
+
+    def remaining(part: pa.Table) -> pa.Table:
+        sizes.append(len(part := forgotten.removed_from(part)))
+        return part
+
+    parts = map(remaining, run.parts("photos", ["photo_id", "owner_id", "title", "tags"]))
+    return _sample(parts, with_image, most), sum(sizes)
+
+
+def _sample(parts: Iterable[pa.Table], favoured: pa.ChunkedArray, most: int) -> pa.Table:
+    """The favoured ids first, then by a hash of the id: much the same every night, so that thumbnails last."""
+
+    def ranked(part: pa.Table) -> pa.Table:
+        ids = part["photo_id"]
+        hashes = b"".join([blake2b(each, digest_size=8).digest() for each in ids.cast(pa.binary()).to_pylist()])
+        part = part.append_column("hash", pa.array(np.frombuffer(hashes, "<u8")))
+        return part.append_column("is_favoured", pc.is_in(ids, favoured))
+
+    def best(table: pa.Table) -> pa.Table:
+        return table.take(pc.sort_indices(table, [("is_favoured", "descending"), ("hash", "ascending")])[:most])
+
+    return folded(map(ranked, parts), best)
+
+
+def _by(parts: Iterable[pa.Table], key: str, wanted: pa.Array) -> dict[str, Row]:
+    return {row[key]: row for part in parts for row in among(part, key, wanted).to_pylist()}
 
 
 def _suggestions(run: Run, name: str, photo_ids: pa.Array) -> tuple[dict[str, list[Row]], int | None]:

@@ -26,18 +26,18 @@ class Photo(Record):
     license: str | None
 
 
-class Suggested(Record):
+class Suggestion(Record):
     rank: int
     score: float
     probability: float | None = None
     reason: str | None = None
 
 
-class SuggestedTag(Suggested):
+class SuggestedTag(Suggestion):
     tag: str
 
 
-class SuggestedPlace(Suggested):
+class SuggestedPlace(Suggestion):
     place_id: str
     name: str
     latitude: float
@@ -67,8 +67,9 @@ def view_photo(store: Store, photo_id: str, run_id: str | None) -> PhotoView:
             photo=photo, run_id=None, is_ranked=False, is_position_withdrawn=is_withdrawn, tags=[], places=[]
         )
     run = store.run(store.manifest(run_id).run_id)
-    numbered = run.read("photo_places", ["photo_id", "photo_num"]).filter(pc.field("photo_id") == photo_id)
-    photo_num = numbered["photo_num"][0].as_py() if numbered else -1
+    parts = run.parts("photo_places", ["photo_id", "photo_num"])
+    found = (part["photo_num"].filter(pc.equal(part["photo_id"], photo_id)) for part in parts)
+    photo_num = next((numbers[0].as_py() for numbers in found if numbers), -1)
 
     def suggested(table: str) -> list[dict[str, Any]]:
         return (

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from pipeline.reports.packing import Pack
 from pipeline.store.runs import Run
+from pipeline.store.streaming import summed
 
 # The outlines, the towns and the library come on top.
 MOST_BYTES = 2_400_000
@@ -49,13 +50,14 @@ def map_data(run: Run) -> dict[str, Any]:
 
 def _first_suggestions(run: Run) -> pa.Table:
     """By place: how many photos have it as their first suggestion, and their mean probability and likely error."""
-    firsts = pa.concat_tables(map(_firsts, run.parts("places")))
-    means = [("place_id", "count"), ("probability", "mean"), ("radius_m", "mean")]
-    return firsts.group_by("place_id", use_threads=False).aggregate(means).rename_columns(["place_id", *SUGGESTED])
+    sums = summed(map(_firsts, run.parts("places")), "place_id")
+    means = [pc.divide(sums["probability"], sums["probabilities"]), pc.divide(sums["radius_m"], sums["photos"])]
+    return pa.table([sums["place_id"], sums["photos"], *means], ["place_id", *SUGGESTED])
 
 
 def _firsts(part: pa.Table) -> pa.Table:
-    """Without the names and reasons, which would take most of the memory."""
     if "probability" not in part.column_names:
         part = part.append_column("probability", pa.nulls(len(part), pa.float64()))
-    return part.select(["place_id", "probability", "radius_m"]).filter(pc.equal(part["rank"], 1))
+    firsts = part.select(["place_id", "probability", "radius_m"]).filter(pc.equal(part["rank"], 1))
+    firsts = firsts.append_column("probabilities", firsts["probability"].is_valid().cast(pa.int64()))
+    return firsts.append_column("photos", pa.repeat(1, len(firsts)))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -14,13 +15,16 @@ from pipeline.errors import StoreError
 from pipeline.numbering import number_distinct, number_pairs, rank_within
 from pipeline.quality.rules import rules_for
 from pipeline.reports.crawl import CrawlStatus
-from pipeline.reports.drift import COLUMNS, Drift, drift_of
+from pipeline.reports.drift import Drift, drift_of
 from pipeline.reports.findings import Finding, Level, row_findings, run_findings, store_findings
 from pipeline.reports.history import History, history_of, summed_counts
 from pipeline.reports.status import RunSummary, status_given
+from pipeline.store.delta import retry_lost_race
+from pipeline.store.quarantine import FAULT_ORDER, fault_parts
 from pipeline.store.records import Check, Counts, Import, Manifest, Record, Verdict
 from pipeline.store.schemas import PHOTOS
-from pipeline.store.store import Store
+from pipeline.store.store import Store, latest_imports_begin
+from pipeline.store.streaming import folded
 
 FAULTS_SHOWN_PER_REASON = 100
 MOST_FAULTS = 1000
@@ -94,14 +98,14 @@ def quality_report(store: Store, run_id: str | None, crawl: CrawlSettings) -> Qu
         imports = [record for record in imports if record.stored_at <= status.run.started_at]
     since = None
     if status.run:
-        since = status.run.imports_since if run_id or status.is_current else status.run.started_at
+        since = latest_imports_begin(status.run, imports)
     sources = [record for record in imports if since is None or record.stored_at > since]
     stopped = (run for run in status.runs[:1] if run.state == "stopped" and not run_id)
     judged = next(stopped, status.run)
     gates = store.run(judged.run_id).verdict() if judged else None
     findings = [*(() if run_id else store_findings(status, imports)), *run_findings(status.run, gates)]
     findings += row_findings(sources)
-    faults = store.catalog.quarantine(sources)
+    faults_total, faults = _faults(store, sources)
     photos = int(status.run.stages["select"].counts["catalog_photos"]) if status.run and run_id else status.photos
     photo_imports = [record for record in imports if record.dataset == PHOTOS.name]
     has_takedowns = store.takedowns.version() > 0
@@ -115,8 +119,8 @@ def quality_report(store: Store, run_id: str | None, crawl: CrawlSettings) -> Qu
         earlier_sources=imports[: len(imports) - len(sources)][-MOST_SOURCES:],
         sources_total=len(imports),
         total_counts=summed_counts(imports),
-        faults_total=len(faults),
-        faults=_first_of_each_reason(faults),
+        faults_total=faults_total,
+        faults=faults,
         photos=photos,
         run=status.run,
         gates=gates,
@@ -128,12 +132,13 @@ def quality_report(store: Store, run_id: str | None, crawl: CrawlSettings) -> Qu
     ).with_findings(findings)
 
 
+@retry_lost_race
 def _drift(store: Store, run_id: str | None) -> Drift | None:
     if run_id is None:
-        return drift_of(store.catalog.select(PHOTOS, COLUMNS, "true"))
+        return drift_of(partial(store.catalog.parts, PHOTOS))
     # The gallery reads the same table, and reports the damage.
     with suppress(StoreError):
-        return drift_of(store.run(run_id).read("photos", COLUMNS))
+        return drift_of(partial(store.run(run_id).parts, "photos"))
     return None
 
 
@@ -154,11 +159,28 @@ def _funnel(imports: list[Import], photos: int, run: Manifest | None, has_takedo
     return steps
 
 
-def _first_of_each_reason(faults: pa.Table) -> list[Fault]:
-    """The reasons take turns, so that a common fault cannot crowd out a rare one."""
-    turns = rank_within(number_pairs(*(number_distinct(faults[name])[1] for name in ("reason", "dropped"))))
-    rows = np.argsort(turns, kind="stable")[:MOST_FAULTS]
-    return [Fault(**row) for row in faults.take(np.sort(rows[turns[rows] < FAULTS_SHOWN_PER_REASON])).to_pylist()]
+@retry_lost_race
+def _faults(store: Store, sources: list[Import]) -> tuple[int, list[Fault]]:
+    """How many there are, and the first few of each reason."""
+    sizes = []
+
+    def counted(part: pa.Table) -> pa.Table:
+        sizes.append(len(part))
+        return part
+
+    firsts = folded(map(counted, fault_parts(store.files, sources)), _first_of_each_reason)
+    # The reasons take turns, so that a common fault cannot crowd out a rare one.
+    rows = np.sort(np.argsort(_turns(firsts), kind="stable")[:MOST_FAULTS])
+    return sum(sizes), [Fault(**row) for row in firsts.take(rows).to_pylist()]
+
+
+def _first_of_each_reason(faults: pa.Table) -> pa.Table:
+    faults = faults.sort_by([(name, "ascending") for name in FAULT_ORDER])
+    return faults.filter(_turns(faults) < FAULTS_SHOWN_PER_REASON)
+
+
+def _turns(faults: pa.Table) -> np.ndarray:
+    return rank_within(number_pairs(*(number_distinct(faults[name])[1] for name in ("reason", "dropped"))))
 
 
 def _summed_checks(sources: list[Import]) -> list[DatasetCheck]:

@@ -17,7 +17,7 @@ from pipeline.demo.stand_in.service import StandIn
 from pipeline.demo.world import DAYS, FIRST_DAY, LANDMARKS, generate_world
 from pipeline.errors import StoreError
 from pipeline.parallel import Workers
-from pipeline.reports.gallery import sample_rows
+from pipeline.reports.gallery import sample_images
 from pipeline.reports.photo import PhotoView
 from pipeline.stages.crawling.crawl import Crawled, crawl
 from pipeline.stages.embedding import embed_missing
@@ -84,8 +84,7 @@ def stand_in(
 
 def fill_report(store: Store, run: Run, settings: Settings) -> None:
     """What the site can show and a run does not make: neighbours by centre, and methods beside baselines."""
-    images = run.read("images").filter(pc.field("problem").is_null())
-    shown = images.take(sample_rows(images["photo_id"], images["photo_id"], settings.report.gallery_photos))
+    shown = sample_images(run, settings.report.gallery_photos)
     readers = {row["digest"]: partial(image_of, copies=[row]) for row in shown.to_pylist()}
     # In this process: starting a cluster again would take longer than the work.
     embed_missing(Caller(store), readers, settings.vision, ["centre"], Workers())

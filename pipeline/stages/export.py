@@ -10,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.errors import InputError
-from pipeline.exports.filters import PHOTO_COLUMNS, Filters, of_photos
+from pipeline.exports.filters import Filters, of_photos
 from pipeline.exports.tables import write_table
 from pipeline.stages.running.progress import Track
-from pipeline.stages.tables import SUGGESTIONS, has_probabilities, table_parts, why_no_probabilities
+from pipeline.stages.tables import SUGGESTIONS, chosen_photo_ids, has_probabilities, table_parts, why_no_probabilities
 from pipeline.store.records import Import, Record
+from pipeline.store.runs import Run
 from pipeline.store.schemas import IMAGES, PHOTOS
 from pipeline.store.store import Store
 from pipeline.xmp.shots import Shot, find_shots, printable, suffix_of, walk
@@ -62,9 +63,7 @@ def export_sidecars(
         filters = replace(filters, min_probability=SIDECAR_PROBABILITY)
     if not filters.chooses_suggestions:
         raise InputError(f"{why_no_probabilities(manifest, name)} Give --top N to write each photo's first N.")
-    ranked = filters.photo_ids(store.run(manifest.run_id).read("photos", PHOTO_COLUMNS))
-    images = store.catalog.select(IMAGES, ["photo_id", "path"], "path IS NOT NULL")
-    paths = {key: Path(path) for key, path in _rows(images) if key in ranked and Path(path).is_relative_to(folder)}
+    paths = _paths_in(folder, store, store.run(manifest.run_id), filters)
     if not paths:
         raise InputError(f"None of the chosen photos has its image in {folder}. Import that folder, and run again.")
 
@@ -105,6 +104,19 @@ def withdraw_sidecars(name: str, folder: Path, track: Track) -> Sidecars:
     folder = _checked(name, folder)
     paths = [parent / each for parent, names in walk(folder) for each in names if suffix_of(each) == ".xmp"]
     return _save_all(name, folder, [(path, path) for path in paths], withdraw, track)
+
+
+def _paths_in(folder: Path, store: Store, run: Run, filters: Filters) -> dict[str, Path]:
+    """By photo id, the images in the folder of those photos of the run that the filters choose."""
+
+    def in_folder(images: pa.Table) -> pa.Table:
+        return images.filter(
+            pa.array([Path(path).is_relative_to(folder) for path in images["path"].to_pylist()], "bool")
+        )
+
+    paths = dict(_rows(store.catalog.gather(IMAGES, ["photo_id", "path"], in_folder, "path IS NOT NULL")))
+    ranked = (key for _, ids in chosen_photo_ids(run, filters) for key in ids.to_pylist())
+    return {key: Path(paths[key]) for key in ranked if key in paths}
 
 
 def _best_below(least: float, parts: Iterable[pa.Table]) -> float | None:

@@ -65,7 +65,11 @@ def _live_table(store: Store, live: Manifest, name: str) -> pa.Table | None:
 
 def _volume(store: Store, run: Manifest, live: Manifest | None, settings: GateSettings) -> Iterator[str]:
     """The live run's rows are counted, since its manifest includes what has been taken down."""
-    before = len(_live_table(store, live, "photo_places") or ()) if live else 0
+    before = 0
+    if live:
+        # Damage is no reason to keep that run live.
+        with suppress(DamagedError):
+            before = sum(map(len, store.run(live.run_id).parts("photo_places", ["photo_num"])))
     if run.photos < (1 - settings.max_volume_fall) * before:
         yield f"The run ranks {run.photos:,} photos, and the live run {before:,}."
 

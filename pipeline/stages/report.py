@@ -10,6 +10,7 @@ from pipeline.errors import InputError
 from pipeline.reports.pages import FRONT_PAGE, JSON_PAGE, PAGES, render
 from pipeline.reports.quality import SIGNATURE, QualityReport, quality_report
 from pipeline.reports.thumbnails import THUMBNAILS, Thumbnails, delete_thumbnails, shrunk, thumbnail_name
+from pipeline.store.delta import retry_lost_race
 from pipeline.store.files import Files
 from pipeline.store.schemas import IMAGES
 from pipeline.store.store import Store
@@ -50,9 +51,15 @@ def clear_sites(store: Store) -> bool:
     for name in (*PAGES, JSON_PAGE):
         store.files.delete(SITE + name)
     store.files.delete_folder(f"{SITE}runs")
-    delete_thumbnails(store.files, SITE, but=map(thumbnail_name, store.catalog.read(IMAGES)["digest"].to_pylist()))
+    _delete_stray_thumbnails(store)
     store.files.delete_drafts(SITE)
     return had_site
+
+
+@retry_lost_race
+def _delete_stray_thumbnails(store: Store) -> None:
+    digests = (digest for part in store.catalog.parts(IMAGES, ["digest"]) for digest in part["digest"].to_pylist())
+    delete_thumbnails(store.files, SITE, but=map(thumbnail_name, digests))
 
 
 def _write_site(store: Store, run_id: str | None, files: Files, folder: str, settings: Settings) -> QualityReport:

@@ -6,10 +6,14 @@ import pyarrow as pa
 
 from pipeline.errors import InputError
 from pipeline.exports.filters import PHOTO_COLUMNS, Filters, of_photos
-from pipeline.hypergraph.graph import Hypergraph
+from pipeline.stages.run_graph import incidence_parts
+from pipeline.store.delta import retry_lost_race
+from pipeline.store.quarantine import FAULT_ORDER, fault_parts
 from pipeline.store.records import Manifest
+from pipeline.store.runs import Run
 from pipeline.store.schemas import OWNERS, PHOTOS
 from pipeline.store.store import Store
+from pipeline.store.streaming import sorted_parts
 
 TABLES = (
     "photos",
@@ -41,11 +45,15 @@ def table_parts(store: Store, name: str, run_id: str | None, filters: Filters) -
         run_id = manifest.run_id
         if filters.min_probability is not None and not has_probabilities(manifest, name):
             raise InputError(f"{why_no_probabilities(manifest, name)} Leave out --min-probability.")
-    parts = map(filters.suggestions, _all_parts(store, name, run_id))
-    if not filters.chooses_photos:
-        return parts
-    photos = store.run(run_id).read("photos", PHOTO_COLUMNS) if run_id else store.catalog.read(PHOTOS)
-    return of_photos(parts, filters.photo_ids(photos))
+        if filters.chooses_photos:
+            return map(filters.suggestions, _chosen_parts(store.run(run_id), name, filters))
+    return map(filters.suggestions, _all_parts(store, name, run_id, filters))
+
+
+def chosen_photo_ids(run: Run, filters: Filters) -> Iterator[tuple[range, pa.ChunkedArray]]:
+    """For each part of the run's photos, the rows that it was written for and the ids that the filters choose."""
+    filters.refuse_unknown_owners(run.parts("photos", ["owner_id"]))
+    return ((rows, filters.photos(load(PHOTO_COLUMNS))["photo_id"]) for rows, load in run.loaders("photos"))
 
 
 def has_probabilities(manifest: Manifest, name: str) -> bool:
@@ -59,17 +67,28 @@ def why_no_probabilities(manifest: Manifest, name: str) -> str:
     )
 
 
-def _all_parts(store: Store, name: str, run_id: str | None) -> Iterator[pa.Table]:
+def _chosen_parts(run: Run, name: str, filters: Filters) -> Iterator[pa.Table]:
+    """A table's parts are named for their photos, so only those beside a chosen photo are read."""
+    chosen, loaders = chosen_photo_ids(run, filters), run.loaders(name)
+    yield loaders[0][1](None)[:0]
+    for photos, ids in chosen:
+        beside = (load(None) for rows, load in loaders if rows.start < photos.stop and photos.start < rows.stop)
+        yield from of_photos(beside, set(ids.to_pylist())) if ids else ()
+
+
+@retry_lost_race
+def _all_parts(store: Store, name: str, run_id: str | None, filters: Filters) -> Iterator[pa.Table]:
+    catalog = store.catalog
     if name == "quarantine":
         until = None if run_id is None else store.manifest(run_id).started_at
-        return iter([store.catalog.quarantine(store.catalog.imports(until=until))])
+        return sorted_parts(fault_parts(store.files, catalog.imports(until=until)), *FAULT_ORDER)
     if name == "takedowns":
         return iter([store.takedowns.table.read().sort_by([("requested_at", "ascending"), ("id", "ascending")])])
     if name == "owners":
-        return iter([store.catalog.read(OWNERS, extra=["observed_at"]).sort_by("owner_id")])
+        return sorted_parts(catalog.parts(OWNERS, [*OWNERS.schema.names, "observed_at"]), "owner_id")
     if name == "photos" and run_id is None:
-        return iter([store.catalog.read(PHOTOS, extra=["owner_name", "source"]).sort_by("photo_id")])
+        filters.refuse_unknown_owners(catalog.parts(PHOTOS, ["owner_id"]))
+        parts = catalog.parts(PHOTOS, [*PHOTOS.schema.names, "owner_name", "source"])
+        return sorted_parts(map(filters.photos, parts), "photo_id")
     run = store.run(store.manifest(run_id).run_id)
-    if name == "incidence":
-        return iter([Hypergraph.read(run.read).incidence_table()])
-    return run.parts(name)
+    return incidence_parts(run) if name == "incidence" else run.parts(name)

@@ -1,9 +1,9 @@
 """Runs: folders of Parquet that only a takedown changes once their manifest is written."""
 
 import re
-from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,6 +18,13 @@ RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:+-]{0,127}")
 PART_DIGITS = 10
 ROWS_A_PART = 100_000
 CELLS_A_PART = 100
+PART_NAME = re.compile(r"/(\d+)-(\d+)\.parquet$")
+ALL_ROWS = range(10**PART_DIGITS)
+# A takedown may add this column to a part, for the next takedown. It is read only by name.
+MARKS = "takedown_marks"
+
+Loader = Callable[[Sequence[str] | None], pa.Table]
+"""Reads these columns of one part, or all."""
 
 
 def rows_a_part(schema: pa.Schema) -> int:
@@ -28,6 +35,10 @@ def rows_a_part(schema: pa.Schema) -> int:
 def part_path(table: str, start: int, stop: int) -> str:
     """A part is named for its rows, so a retry that cuts the work differently cannot mix its files in."""
     return f"{table}/{start:0{PART_DIGITS}}-{stop:0{PART_DIGITS}}.parquet"
+
+
+def _rows_of(path: str) -> range:
+    return range(*map(int, named.groups())) if (named := PART_NAME.search(path)) else ALL_ROWS
 
 
 def to_parquet(table: pa.Table) -> bytes:
@@ -99,12 +110,15 @@ class Run:
         return self.parts_of(self._paths(table), columns)
 
     def parts_of(self, paths: Sequence[str], columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        return (self._load(path, columns)[1] for path in paths)
+        return (self._part(path, columns) for path in paths)
+
+    def loaders(self, table: str) -> list[tuple[range, Loader]]:
+        """For a caller that needs only some parts: the photos or rows that each was written for, and how to read it."""
+        return [(_rows_of(path), partial(self._part, path)) for path in self._paths(table)]
 
     def part_with(self, table: str, photo_num: int) -> pa.Table:
         """The part of a table of suggestions that holds this photo's."""
-        paths = self._paths(table)
-        return self._load(paths[bisect(paths, part_path(table, photo_num, 10**PART_DIGITS - 1)) - 1])[1]
+        return next(load(None) for rows, load in self.loaders(table) if photo_num in rows)
 
     def copy_from(self, other: "Run", stage: StageRecord) -> None:
         """Take over another run's output, so that this run stays whole when that one is deleted."""
@@ -122,7 +136,7 @@ class Run:
         return False
 
     def rewrite(self, table: str, change: Callable[[pa.Table], pa.Table]) -> None:
-        """Change a table in place, a file at a time. Call `forbid_reuse` first."""
+        """Change a table in place, a part at a time, with its `MARKS`. Call `forbid_reuse` first."""
         for path in self._paths(table):
             before = self._load(path)[1]
             if not (after := change(before)).equals(before):
@@ -152,10 +166,16 @@ class Run:
         return sorted(names, key=lambda name: (name != "manifest.json", name != "stages"))
 
     def _paths(self, table: str) -> list[str]:
-        for stage in self.stages().values():
+        # A finished run's manifest has every stage's record, so one read does.
+        manifest = self.manifest()
+        for stage in (manifest.stages if manifest else self.stages()).values():
             if table in stage.tables:
                 return stage.tables[table].files
         raise StoreError(f"Run {self.run_id} has no table {table}. Finish the run, or start a new one.")
+
+    def _part(self, path: str, columns: Sequence[str] | None) -> pa.Table:
+        part = self._load(path, columns)[1]
+        return part.drop_columns(MARKS) if columns is None and MARKS in part.column_names else part
 
     def _load(self, path: str, columns: Sequence[str] | None = None) -> tuple[bytes, pa.Table]:
         path = f"{self._folder}/{path}"

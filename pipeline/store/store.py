@@ -14,7 +14,7 @@ from pipeline.store.files import Files
 from pipeline.store.images import Images
 from pipeline.store.publications import Publications
 from pipeline.store.raw import Raw
-from pipeline.store.records import Manifest, Plan, Record
+from pipeline.store.records import Import, Manifest, Plan, Record
 from pipeline.store.runs import RUN_ID, Run
 from pipeline.store.takedowns import Takedowns
 
@@ -26,6 +26,11 @@ TIMED_ID = re.compile(r"\d{8}T\d{6}Z")
 
 class Marker(Record):
     format: int
+
+
+def latest_imports_begin(live: Plan, imports: Iterable[Import]) -> datetime | None:
+    """After the live run started or, if none came since, where those begin that were new in it."""
+    return live.started_at if any(each.stored_at > live.started_at for each in imports) else live.imports_since
 
 
 class Store:
@@ -88,10 +93,8 @@ class Store:
         return sorted((plan for plan in plans if plan), key=lambda plan: plan.started_at, reverse=True)
 
     def imports_since(self) -> datetime | None:
-        """Where the latest imports begin: after the live run started or, if none came, those that were new in it."""
-        if not (plan := self.publications.live_manifest()):
-            return None
-        return plan.started_at if self.catalog.imports(since=plan.started_at) else plan.imports_since
+        plan = self.publications.live_manifest()
+        return latest_imports_begin(plan, self.catalog.imports()) if plan else None
 
     def manifest(self, run_id: str | None) -> Manifest:
         """Of the finished run with this id, or else of the live one."""

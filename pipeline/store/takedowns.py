@@ -73,6 +73,9 @@ class Erased:
         ]
         return pc.or_(self.named_in(faults), pa.array(shows_id, pa.bool_()))
 
+    def found_in(self, table: pa.Table) -> pa.Table:
+        return table.filter(self.named_in(table))
+
     def removed_from(self, table: pa.Table) -> pa.Table:
         return table.filter(pc.invert(self.named_in(table))) if self else table
 

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.places.succession import Succession
+from pipeline.places.succession import Lineage, Succession
 from pipeline.witnesses import witnesses
 from tests.benchmarks.catalogs import generate
 from tests.places.stability import placed, shares_kept
@@ -19,10 +19,14 @@ def catalog(*rows):
     return pa.table(dict(zip(photos.column_names, photos.columns, strict=True)) | columns)
 
 
+def without(clusters, photos, *owners):
+    lineage, remaining = Lineage.of([clusters], "marks"), photos.filter(~pc.field("owner_id").isin(owners))
+    return remaining, Succession.of(lineage, remaining, lineage.numbers_in(remaining), witnesses(remaining))
+
+
 def without_ann():
     clusters, photos = placed(catalog(("ann", HOME), ("ann", HUT), ("bo", PARK), ("bo", (None, None))))
-    remaining = photos.filter(pc.field("owner_id") != "ann")
-    return clusters, remaining, Succession.of(clusters, remaining, witnesses(remaining))
+    return clusters, *without(clusters, photos, "ann")
 
 
 def test_nearly_all_ids_outlast_a_change_of_one_percent():
@@ -41,28 +45,23 @@ def test_suggestions_follow_their_place_and_keep_what_is_their_own():
     clusters, _, succession = without_ann()
     suggestions = clusters.select(["place_id", "name", "latitude"]).append_column("radius_m", [[900.0, 900.0]])
     renewed = succession.applied_to(suggestions)
-    assert renewed.to_pylist() == [
+    assert renewed.drop_columns("marks").to_pylist() == [
         {"place_id": "37.7170N119.6760W", "name": "near Yosemite Valley, US", "latitude": PARK[0], "radius_m": 900}
     ]
     assert succession.applied_to(renewed) == renewed
 
 
-def test_an_id_from_a_takedown_that_was_cut_short_does_not_outlive_its_photo():
+def test_what_a_takedown_wrote_before_it_was_cut_short_is_renewed_by_the_next():
     clusters, photos = placed(catalog(("ann", HOME), ("bo", PARK), ("cy", (37.718, -119.675))))
-
-    def without(*owners):
-        remaining = photos.filter(~pc.field("owner_id").isin(owners))
-        return Succession.of(clusters, remaining, witnesses(remaining))
-
-    last = without("ann", "bo")
-    halfway = without("ann").applied_to_suggestions(clusters.select(["place_id"]))
+    suggestions = clusters.select(["place_id", "latitude"])
+    halfway = without(clusters, photos, "ann")[1].applied_to(suggestions)
     assert halfway["place_id"].to_pylist() == ["37.7170N119.6760W"]
-    suggestions = pa.concat_tables([halfway, clusters.select(["place_id"])])
-    assert last.applied_to_suggestions(suggestions)["place_id"].to_pylist() == ["37.7180N119.6750W"]
+    for part in (halfway, suggestions):
+        renewed = without(clusters, photos, "ann", "bo")[1].applied_to(part).drop_columns("marks")
+        assert renewed.to_pylist() == [{"place_id": "37.7180N119.6750W", "latitude": 37.718}]
 
 
 def test_no_place_remains():
     clusters, remaining, _ = without_ann()
-    unplaced = remaining.slice(1)
-    succession = Succession.of(clusters, unplaced, witnesses(unplaced))
+    succession = without(clusters, remaining.slice(1), "ann")[1]
     assert len(succession.after) == len(succession.applied_to(clusters.select(["place_id", "name"]))) == 0

@@ -134,7 +134,7 @@ def test_a_download_that_was_replaced_is_not_taken_for_the_runs_image():
     store = Store(StoreSettings(url="store"))
     image = {"photo_id": "1", "path": None, "digest": sha256(b"first").hexdigest()}
     store.images.write("1", b"first")
-    assert image_of(store, image) == b"first"
+    assert image_of(store, [image]) == b"first"
     store.images.write("1", b"second")
     with pytest.raises(InputError, match="gone or damaged"):
-        image_of(store, image)
+        image_of(store, [image])

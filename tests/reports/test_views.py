@@ -29,6 +29,10 @@ TEXTS = st.lists(st.sampled_from(["</script>", "<!--", "\\", "u003c", '"', "\u20
 )
 
 
+def in_parts(photos, size=1000):
+    return lambda columns: (photos.select(columns).slice(at, size) for at in range(0, len(photos) + 1, size))
+
+
 def weeks(last_week=lambda row, number: row):
     """Eight weeks of 70 photos by ten owners."""
     rows = [
@@ -52,15 +56,16 @@ def weeks(last_week=lambda row, number: row):
         (lambda row, n: row | {"owner_id": "bot"}, {"owners": 1, "largest_owner": 100}),
     ],
 )
-def test_a_planted_change_is_the_only_drift(change, drifted):
-    drift = drift_of(weeks(change))
+@pytest.mark.parametrize("size", [47, 1000])
+def test_a_planted_change_is_the_only_drift(change, drifted, size):
+    drift = drift_of(in_parts(weeks(change), size))
     assert (drift.period_days, drift.last_days[0], len(drift.last_days)) == (7, date(2024, 1, 7), 8)
     assert {each.name: each.values[-1] for each in drift.measures if each.has_drifted} == drifted
 
 
 def test_too_few_photos_show_no_drift():
-    assert drift_of(weeks().slice(0, 100)) is None
-    assert drift_of(PHOTOS.schema.empty_table()) is None
+    assert drift_of(in_parts(weeks().slice(0, 100))) is None
+    assert drift_of(in_parts(PHOTOS.schema.empty_table())) is None
 
 
 def test_the_calendar_puts_each_day_under_its_weekday():

@@ -1,20 +1,24 @@
 """The one change that a finished run may undergo: losing what was taken down."""
 
+from collections.abc import Iterable, Iterator
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.errors import DamagedError
-from pipeline.numbering import number_distinct, rank_within
-from pipeline.parallel import Workers
-from pipeline.places.succession import Succession
-from pipeline.stages.incidence import hypergraph_of
+from pipeline.errors import DamagedError, StoreError
+from pipeline.numbering import number_distinct, positions_in, rank_within
+from pipeline.places.description import PLACES
+from pipeline.places.succession import Lineage, Succession
+from pipeline.stages.run_graph import GRAPH_TABLES
 from pipeline.stages.running.planning import TAKEDOWN_CAUSE, is_overtaken
 from pipeline.store.features import name_digest
 from pipeline.store.records import Plan
-from pipeline.store.runs import Run
+from pipeline.store.runs import MARKS, Run
 from pipeline.store.store import Store
+from pipeline.store.streaming import among, summed
 from pipeline.store.takedowns import Erased
-from pipeline.witnesses import witnesses
+from pipeline.witnesses import ENOUGH_OWNERS, WITNESS_COLUMNS, owner_numbers, witnesses
 
 # The tables whose rows are about a photo or an owner.
 OWN_ROWS = (
@@ -38,8 +42,10 @@ def scrub_runs(store: Store) -> tuple[list[str], list[str]]:
         if manifest := run.manifest():
             try:
                 rewritten += [run.run_id] if _rewrite_until_current(store, run, manifest) else []
-            except DamagedError:
-                # What cannot be read cannot be cleaned.
+            except StoreError as error:
+                # What cannot be read cannot be cleaned. Without a manifest, another takedown or a prune has had it.
+                if not isinstance(error, DamagedError) and run.manifest():
+                    raise
                 run.discard("takedown", "It was damaged, so a takedown could not rewrite it.")
                 discarded.append(run.run_id)
         elif run.holds_data() and (plan := run.plan()) and is_overtaken(store, plan):
@@ -54,8 +60,8 @@ def _rewrite_until_current(store: Store, run: Run, plan: Plan) -> bool:
     while requests != (requests := store.takedowns.requests()):
         # A photo that was purged before the run began is in it only if it came back.
         erased = Erased.of(each for each in requests if each.is_permanent or each.requested_at > plan.started_at)
-        ids = run.read("photos", ["photo_id", "owner_id"])
-        leaving = ids["photo_id"].filter(erased.named_in(ids)).to_pylist()
+        parts = run.parts("photos", ["photo_id", "owner_id"])
+        leaving = [photo_id for part in parts for photo_id in erased.found_in(part)["photo_id"].to_pylist()]
         if not (leaving or has_written):
             break
         _rewrite(store, run, erased.with_photos(leaving))
@@ -66,37 +72,75 @@ def _rewrite_until_current(store: Store, run: Run, plan: Plan) -> bool:
 def _rewrite(store: Store, run: Run, erased: Erased) -> None:
     """`photos` changes last, so a rewrite that is cut short is found, and done again."""
     run.forbid_reuse()
-    tables = {name: erased.removed_from(run.read(name)) for name in OWN_ROWS}
-    placed = tables["photos"].drop_columns("tags").append_column("tags", tables["photo_tags"]["tags"])
-    placed = placed.append_column("place_id", tables["photo_places"]["place_id"])
-    places = Succession.of(run.read("clusters"), placed, witnesses(tables["photos"]))
-    tables["photo_places"] = places.applied_to(tables["photo_places"])
-    graph = hypergraph_of(lambda name, columns: tables[name].select(columns or tables[name].column_names), Workers())
-
-    # A spelling or tag that only they had is theirs too.
-    spellings = pc.unique(pc.list_flatten(tables["photos"]["tags"]))
-    vocabulary = run.read("vocabulary")
-    kept = vocabulary.filter(pc.is_in(vocabulary["tag"], graph.names("tag")))["spelling"].combine_chunks()
-    offerable = pa.concat_arrays([graph.names("tag"), kept.filter(pc.is_in(kept, spellings))])
-    remaining = {"spelling": spellings, "tag": offerable}
-
-    def still_used(table: pa.Table, column: str) -> pa.Table:
-        return table.filter(pc.is_in(table[column], remaining[column]))
-
-    lost_tags = set(vocabulary["tag"].drop_null().to_pylist()) - set(graph.names("tag").to_pylist())
-    store.features.erase([name_digest(tag) for tag in lost_tags])
-    # It holds their words and whereabouts. `suggest` works it out again from what is left.
-    run.rewrite("lore", lambda table: table[:0])
-    run.rewrite("vocabulary", lambda table: still_used(table, "spelling"))
-    run.rewrite("tags", lambda part: _ranked_again(still_used(erased.removed_from(part), "tag")))
-    run.rewrite("places", lambda part: _ranked_again(places.applied_to_suggestions(erased.removed_from(part))))
-    # In this order, so that the former ids can be told until the last table that has them is renewed.
-    run.rewrite("photo_places", lambda table: places.applied_to(erased.removed_from(table)))
-    run.rewrite("clusters", lambda _: places.after)
-    for name, table in graph.to_tables().items():
-        run.rewrite(name, lambda _, table=table: table)  # type: ignore[misc]
+    # These hold their words and whereabouts, and are made of the other tables. Whoever needs one works it out again.
+    for name in (*GRAPH_TABLES, "lore"):
+        run.rewrite(name, lambda part: part[:0])
+    _rewrite_tags(store, run, erased)
+    _rewrite_places(run, erased)
     for name in OWN_ROWS:
         run.rewrite(name, erased.removed_from)
+
+
+def _rewrite_tags(store: Store, run: Run, erased: Erased) -> None:
+    """A spelling or tag that only they had is theirs too."""
+    spellings, tags = (
+        _distinct(pc.list_flatten(erased.removed_from(part)["tags"]) for part in run.parts(name, columns))
+        for name, columns in {"photos": ["photo_id", "owner_id", "tags"], "photo_tags": ["photo_id", "tags"]}.items()
+    )
+    vocabulary = run.read("vocabulary", ["spelling", "tag"])
+    offerable = pa.concat_arrays(
+        [tags, among(among(vocabulary, "tag", tags), "spelling", spellings)[0].combine_chunks()]
+    )
+    known = vocabulary["tag"].unique().drop_null()
+    store.features.erase([name_digest(tag) for tag in known.filter(positions_in(known, tags) < 0).to_pylist()])
+    run.rewrite("vocabulary", lambda part: among(part, "spelling", spellings))
+
+    def scrubbed(part: pa.Table) -> pa.Table:
+        # Arrow would hash the whole vocabulary again for each part.
+        here = offerable.filter(pc.is_in(offerable, part["tag"].unique()))
+        kept = among(erased.removed_from(part), "tag", here)
+        return part if len(kept) == len(part) else _ranked_again(kept)
+
+    run.rewrite("tags", scrubbed)
+
+
+def _rewrite_places(run: Run, erased: Erased) -> None:
+    """`clusters` changes last, since it tells the places of the parts that have no marks."""
+    lineage = Lineage.of(run.parts("clusters", [*PLACES.names, MARKS]), MARKS)
+    placed = pa.concat_tables(_placed_photos(run, erased, lineage))
+    places = Succession.of(lineage, placed, placed["place_num"].to_numpy(), _witnesses(run, erased, placed))
+    run.rewrite("places", lambda part: _ranked_again(erased.removed_from(places.applied_to(part))))
+    run.rewrite("photo_places", lambda part: erased.removed_from(places.applied_to(part)))
+    run.rewrite("clusters", places.applied_to)
+
+
+def _placed_photos(run: Run, erased: Erased, lineage: Lineage) -> Iterator[pa.Table]:
+    """Matched by id, since a later takedown may have been through some of these tables and not yet the others."""
+    for photos, tagged, placed in zip(
+        run.parts("photos", ["photo_id", "owner_id", "latitude", "longitude", "uploaded_at"]),
+        run.parts("photo_tags", ["photo_id", "tags"]),
+        run.parts("photo_places", ["photo_id", "place_id", MARKS]),
+        strict=True,
+    ):
+        photos = erased.removed_from(photos)
+        tag_rows, place_rows = (positions_in(photos["photo_id"], part["photo_id"]) for part in (tagged, placed))
+        numbers = np.append(lineage.numbers_in(placed), -1)[place_rows]
+        is_kept = (tag_rows >= 0) & (numbers >= 0)
+        photos = photos.append_column("place_num", pa.array(numbers)).filter(is_kept)
+        yield photos.append_column("tags", tagged["tags"].take(tag_rows[is_kept]))
+
+
+def _witnesses(run: Run, erased: Erased, placed: pa.Table) -> np.ndarray:
+    """Only among few owners do they depend on the photos that have no position."""
+    owners = _distinct(erased.removed_from(part)["owner_id"] for part in run.parts("photos", ["photo_id", "owner_id"]))
+    if len(owners) >= ENOUGH_OWNERS:
+        return owner_numbers(placed)
+    photos = pa.concat_tables(map(erased.removed_from, run.parts("photos", WITNESS_COLUMNS)))
+    return np.append(witnesses(photos), 0)[positions_in(placed["photo_id"], photos["photo_id"])]
+
+
+def _distinct(values: Iterable[pa.ChunkedArray]) -> pa.Array:
+    return summed((pa.table({"value": each.unique()}) for each in values), "value")["value"].combine_chunks()
 
 
 def _ranked_again(suggestions: pa.Table) -> pa.Table:

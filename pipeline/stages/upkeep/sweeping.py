@@ -32,13 +32,12 @@ def scrubbed(replies: Sequence[Reply], erased: Erased) -> list[Reply]:
 
 def sweep(store: Store, erased: Erased) -> int:
     """Returns how many photos left the catalog. It goes last, so that a purge that is cut short is found again."""
-    photos = store.catalog.select(PHOTOS, ["photo_id", "owner_id"], "true")
-    held = photos["photo_id"].filter(erased.named_in(photos)).to_pylist()
+    held = store.catalog.gather(PHOTOS, ["photo_id", "owner_id"], erased.found_in)["photo_id"].to_pylist()
     if owned := frozenset(held) - erased.photo_ids:
         # Images and suggestions know a photo but not its owner.
         store.takedowns.record(Erased(owned), is_permanent=True)
-    images = store.catalog.read(IMAGES)
-    if digests := frozenset(images["digest"].filter(erased.with_photos(held).named_in(images)).to_pylist()):
+    images = store.catalog.gather(IMAGES, ["photo_id", "digest"], erased.with_photos(held).found_in)
+    if digests := frozenset(images["digest"].to_pylist()):
         # Vectors know only an image's content, which another photo may have too.
         store.takedowns.record(Erased(image_digests=digests), is_permanent=False)
     # A sweep writes too, and could put back what another has just removed.

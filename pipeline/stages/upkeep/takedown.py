@@ -31,8 +31,8 @@ def forget(store: Store, photo_ids: Sequence[str], owner_ids: Sequence[str], set
     erased = Erased(frozenset(map(str.strip, photo_ids)) - {""}, frozenset(map(str.strip, owner_ids)) - {""})
     if not erased:
         raise InputError("Name what to forget, with --photo ID or --owner ID.")
-    photos, earlier = store.catalog.select(PHOTOS, ["photo_id", "owner_id"], "true"), store.takedowns.forgotten()
-    held = photos.filter(erased.named_in(photos)).to_pydict()
+    held = store.catalog.gather(PHOTOS, ["photo_id", "owner_id"], erased.found_in).to_pydict()
+    earlier = store.takedowns.forgotten()
     unknown = erased.photo_ids.difference(held["photo_id"], earlier.photo_ids)
     unknown |= erased.owner_ids.difference(held["owner_id"], earlier.owner_ids)
     if odd := [text for text in sorted(unknown) if NO_ID.search(text)]:

@@ -6,7 +6,6 @@ import pytest
 
 from pipeline.demo.stand_in.server import KEY, serving
 from pipeline.errors import InputError, StoreError
-from pipeline.stages import rank
 from pipeline.stages.running.registry import STAGE_NAMES
 from pipeline.stages.upkeep import takedown
 from pipeline.store.catalog import Catalog
@@ -116,14 +115,17 @@ def test_a_run_between_two_stages_is_discarded_and_starts_over(collection, holdi
     assert holding("photo05x") == {"takedowns"}
 
 
-@pytest.mark.parametrize(("owner", "name"), [(rank, "fitter"), (Run, "finish"), (Catalog, "read")])
-def test_a_run_that_writes_after_the_takedown_has_swept_cleans_up(owner, name, collection, holding, monkeypatch):
+@pytest.mark.parametrize(
+    ("owner", "name", "path"), [(Files, "write", "/tags/"), (Run, "finish", ""), (Catalog, "parts", "")]
+)
+def test_a_run_that_writes_after_the_takedown_has_swept_cleans_up(owner, name, path, collection, holding, monkeypatch):
     original = getattr(owner, name)
 
-    def overtaken(*arguments, **options):
-        monkeypatch.setattr(owner, name, original)
-        collection.forget(photos="photo05x")
-        return original(*arguments, **options)
+    def overtaken(self, first, *arguments, **options):
+        if not path or path in first:
+            monkeypatch.setattr(owner, name, original)
+            collection.forget(photos="photo05x")
+        return original(self, first, *arguments, **options)
 
     monkeypatch.setattr(owner, name, overtaken)
     assert collection.run().photos == 23
