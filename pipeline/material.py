@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from pipeline.annotation.suggesting import Looks
 from pipeline.annotation.task import Annotator
-from pipeline.hypergraph.graph import Hypergraph
+from pipeline.hypergraph.graph import VERTEX_KINDS, Hypergraph
 
 
 class Images(Protocol):
@@ -41,6 +41,11 @@ class Material:
     def graph(self) -> Hypergraph:
         return Hypergraph.read(self.read)
 
+    def names(self, kind: str) -> pa.Array:
+        """As the hypergraph's, without reading its edges."""
+        vertices = self.read("vertices")
+        return vertices["name"].filter(pc.equal(vertices["kind"], VERTEX_KINDS.index(kind))).combine_chunks()
+
     @cached_property
     def tagging(self) -> sp.csr_array:
         """(photos, tags): 1 where a photo has a tag."""
@@ -56,8 +61,8 @@ class Material:
         """What this method needs of the images, if there are any."""
         if not len(self.images.photo_ids):
             return None
-        photo_nums = pc.index_in(self.images.photo_ids, self.graph.names("photo")).to_numpy().astype(np.int64)
-        names = self.images.names(self.graph.names("tag")) if annotator.uses_names else None
+        photo_nums = pc.index_in(self.images.photo_ids, self.names("photo")).to_numpy().astype(np.int64)
+        names = self.images.names(self.names("tag")) if annotator.uses_names else None
         return Looks(photo_nums, {view: self.images.vectors(view) for view in annotator.views}, names)
 
 

@@ -8,8 +8,8 @@ from scipy.optimize import isotonic_regression, minimize
 from scipy.special import log_expit
 
 from pipeline.fusion.judge import LINES, Judge, line_nums
+from pipeline.fusion.lessons import Lesson, Page
 from pipeline.fusion.nearness import distances_m
-from pipeline.fusion.practice import Lesson
 from pipeline.fusion.questions import ABROAD
 from pipeline.fusion.training import FINALISTS, finalists_of, thinned, train_member, train_screen
 from pipeline.numbering import mixed
@@ -32,7 +32,9 @@ class Marks(NamedTuple):
     line_nums: np.ndarray
 
 
-def place_trials(to_learn: Lesson, to_check: Lesson, centres: np.ndarray, seed: int, workers: Workers) -> list[Marks]:
+def place_trials(
+    to_learn: list[Page], to_check: Lesson, centres: np.ndarray, seed: int, workers: Workers
+) -> list[Marks]:
     """In a small catalog the batches to learn from help to calibrate. Each fold is judged by trees from the others."""
     folds = range(FOLDS if to_check.questions.weights.sum() < ENOUGH_BATCHES else 0)
     return list(workers.map(_trial, folds, to_learn, centres, seed, label="calibrating"))
@@ -56,14 +58,15 @@ def _marks(judge: Judge, lesson: Lesson, centres: np.ndarray | None) -> Marks:
     return Marks(best.scores, lesson.is_right[best.item_nums], weights, line_nums(best, lesson.candidates))
 
 
-def _trial(fold: int, lesson: Lesson, centres: np.ndarray, seed: int) -> Marks:
+def _trial(fold: int, pages: list[Page], centres: np.ndarray, seed: int) -> Marks:
+    lesson = Lesson.of(pages)
     questions, rows = lesson.questions, lesson.candidates.rows
     is_tried = (mixed(questions.batch_keys, np.ones(1)) >> 32) % FOLDS == fold
     examples = lesson.examples().where(~is_tried[rows])
     if not examples.is_right.any():
         return Marks(*np.zeros((len(Marks._fields), 0)))
-    screen = train_screen(thinned(examples), seed)
-    final = train_member(("places", seed), {"places": finalists_of(examples, screen, FINALISTS)})
+    screen = train_screen(thinned([examples], len(examples.weights)), seed)
+    final = train_member(("places", seed), {"places": finalists_of([examples], screen, FINALISTS)})
     tried = (is_tried & (questions.tasks != ABROAD))[rows]
     some = replace(lesson, candidates=lesson.candidates.where(tried), is_right=lesson.is_right[tried])
     return _marks(Judge(screen, final, FINALISTS, lesson.opinions), some, centres)

@@ -36,13 +36,13 @@ class Corpus:
 
     @classmethod
     def of(cls, material: Material, without: tuple[str, ...]) -> Self:
-        photos, graph = without_titles(material.read("photos"), without), material.graph
+        photos = without_titles(material.read("photos"), without)
         links = {
             name: material.read(name)[: 0 if "social" in without else None] for name in ("contacts", "memberships")
         }
         links["similarities"] = material.similarities[: 0 if "pixels" in without else None]
-        words, runs = Words.of(photos["title"], material.read("vocabulary"), graph.names("tag"))
-        places, clusters = graph.names("place"), material.read("clusters")
+        words, runs = Words.of(photos["title"], material.read("vocabulary"), material.names("tag"))
+        places, clusters = material.names("place"), material.read("clusters")
         centres = positions_of(clusters.take(positions_in(places, clusters["place_id"])))
         names = Names(words, places, centres, pc.unique(photos["owner_id"]).sort())
         facts = Facts.of(names, photos, material.read("photo_places")["place_id"], runs)

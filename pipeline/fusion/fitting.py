@@ -32,7 +32,7 @@ def fit_fused(material: Material, settings: Settings, workers: Workers) -> Ranke
     corpus = Corpus.of(material, without)
     facts, looks = corpus.facts, material.looks(Pixels) if corpus.available.images else None
     schooling = school(corpus, looks, material.earlier, settings, workers)
-    is_wanted = {"tags": facts.tagging.nnz, "places": len(facts.names.places) and not facts.is_placed.all()}
+    is_wanted = {"tags": len(facts.words.tags), "places": len(facts.names.places) and not facts.is_placed.all()}
     unlearnt = [kind for kind in KINDS if is_wanted[kind] and kind not in schooling.judges]
     graph = graph_of(corpus, workers) if {"social", "pixels"} & set(without) else material.graph
     stand_in = _stand_in(unlearnt, graph, facts, settings, workers) if unlearnt else None

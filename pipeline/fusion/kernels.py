@@ -21,7 +21,8 @@ class Csr(NamedTuple):
         return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data.astype(np.float32))
 
     def matrix(self, width: int) -> sp.csr_array:
-        return sp.csr_array((self.values, self.columns, self.starts), (len(self.starts) - 1, width))
+        starts = self.starts.astype(sp.get_index_dtype(maxval=len(self.columns)))
+        return sp.csr_array((self.values, self.columns, starts), (len(starts) - 1, width))
 
 
 @kernel

@@ -1,5 +1,7 @@
 """Learning from a lesson, and measuring the result on the batches that were held out of it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 
@@ -7,35 +9,30 @@ from pipeline.config import RunSettings
 from pipeline.fusion.calibration import RANKS_CALIBRATED, Marks, calibrated, place_trials
 from pipeline.fusion.forest import Forest
 from pipeline.fusion.judge import Judge
-from pipeline.fusion.practice import RANKS_JUDGED, Lesson, Lessons
+from pipeline.fusion.lessons import Lesson, Page, Pages
+from pipeline.fusion.practice import RANKS_JUDGED
 from pipeline.fusion.questions import LEAST_BATCHES, SINGLE, TASKS
-from pipeline.fusion.training import FINALISTS, MEMBERS, finalists_of, thinned, train_member, train_screen
+from pipeline.fusion.training import FINALISTS, MEMBERS, Examples, finalists_of, thinned, train_member, train_screen
 from pipeline.parallel import Workers
 from pipeline.ranking import HELD_OUT
 
 
-def learn(
-    lessons: Lessons, centres: np.ndarray, run: RunSettings, workers: Workers
-) -> dict[str, tuple[Judge, pa.Table]]:
-    """A judge and its held-out scores for each kind that there is enough to learn from.
-
-    The lessons to learn from are taken out of `lessons`, since they are the largest thing in a run.
-    """
-    kinds = [kind for kind in RANKS_JUDGED if _is_enough(lessons.get((kind, "learn")), lessons.get((kind, "check")))]
+def learn(pages: Pages, centres: np.ndarray, run: RunSettings, workers: Workers) -> dict[str, tuple[Judge, pa.Table]]:
+    """A judge and its held-out scores for each kind that there is enough to learn from."""
+    kinds = [kind for kind in RANKS_JUDGED if _is_enough(pages.get((kind, "learn")), pages.get((kind, "check")))]
     counts = {"tags": max(FINALISTS, run.tags_per_photo), "places": max(FINALISTS, run.places_per_photo)}
     trials: dict[str, list[Marks]] = {"tags": []}
     if "places" in kinds:
-        trials["places"] = place_trials(
-            lessons["places", "learn"], lessons["places", "check"], centres, run.seed, workers
-        )
-    examples = {kind: lessons.pop((kind, "learn")).examples() for kind in kinds}
-    samples = [thinned(examples[kind]) for kind in kinds]
-    screens = dict(zip(kinds, workers.map(train_screen, samples, run.seed, label="learning to screen"), strict=True))
-    finalists = {kind: finalists_of(examples.pop(kind), screens[kind], counts[kind]) for kind in kinds}
+        to_check = Lesson.of(pages["places", "check"])
+        trials["places"] = place_trials(pages["places", "learn"], to_check, centres, run.seed, workers)
+    to_learn = {kind: pages[kind, "learn"] for kind in kinds}
+    screens = dict(zip(kinds, workers.map(_screen, kinds, to_learn, run.seed, label="learning to screen"), strict=True))
+    finalists = {kind: finalists_of(_examples(to_learn[kind]), screens[kind], counts[kind]) for kind in kinds}
     members = [(kind, run.seed + number) for kind in kinds for number in range(MEMBERS)]
     grown, learnt = list(workers.map(train_member, members, finalists, label="learning to judge")), {}
     for number, kind in enumerate(kinds):
-        lesson, final = lessons[kind, "check"], Forest.averaged(grown[number * MEMBERS : (number + 1) * MEMBERS])
+        lesson = Lesson.of(pages[kind, "check"])
+        final = Forest.averaged(grown[number * MEMBERS : (number + 1) * MEMBERS])
         judge = Judge(screens[kind], final, counts[kind], lesson.opinions)
         judge = calibrated(judge, lesson, centres if kind == "places" else None, trials[kind])
         learnt[kind] = judge, held_out_scores(kind, judge, lesson, centres)
@@ -53,7 +50,16 @@ def held_out_scores(kind: str, judge: Judge, lesson: Lesson, centres: np.ndarray
     return means.rename_columns(HELD_OUT.names).cast(HELD_OUT)
 
 
-def _is_enough(to_learn: Lesson | None, to_check: Lesson | None) -> bool:
-    if not (to_learn and to_check and to_learn.is_right.any() and len(to_check.is_right)):
+def _screen(kind: str, pages: dict[str, list[Page]], seed: int) -> Forest:
+    return train_screen(thinned(_examples(pages[kind]), sum(len(page.is_right) for page in pages[kind])), seed)
+
+
+def _examples(pages: list[Page]) -> Iterator[Examples]:
+    return (page.opened().examples() for page in pages)
+
+
+def _is_enough(to_learn: list[Page] | None, to_check: list[Page] | None) -> bool:
+    if not (to_learn and to_check and any(page.is_right.any() for page in to_learn)):
         return False
-    return len(np.union1d(to_learn.questions.batch_keys, to_check.questions.batch_keys)) >= LEAST_BATCHES
+    batches = np.unique(np.concatenate([page.batch_keys for page in to_learn + to_check]))
+    return any(len(page.is_right) for page in to_check) and len(batches) >= LEAST_BATCHES

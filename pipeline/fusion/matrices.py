@@ -11,8 +11,9 @@ MOST_USUAL = 15
 def ones_at(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
     """1 at each pair, however often it is listed. A pair with a negative number is left out."""
     is_real = (rows >= 0) & (columns >= 0)
-    entries = (np.ones(np.count_nonzero(is_real), np.float32), (rows[is_real], columns[is_real]))
-    return binary(sp.csr_array(entries, shape))
+    # SciPy keeps the wider of the index types that it is given, in every matrix that comes from this one.
+    coordinates = tuple(each[is_real].astype(np.int32) for each in (rows, columns))
+    return binary(sp.csr_array((np.ones(len(coordinates[0]), np.float32), coordinates), shape))
 
 
 def one_hot(columns: np.ndarray, width: int | None = None) -> sp.csr_array:

@@ -1,91 +1,52 @@
 """Practice: hide some answers, gather evidence without them, and see which candidates were right."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, is_dataclass, replace
-from typing import Any
+from collections import defaultdict
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pipeline.annotation.suggesting import Looks
 from pipeline.config import Settings
 from pipeline.fusion.corpus import Corpus
-from pipeline.fusion.evidence import Candidates
 from pipeline.fusion.facts import Facts
 from pipeline.fusion.hiding import Exercise, hide
+from pipeline.fusion.lessons import Lesson, Page, Pages
 from pipeline.fusion.lore import Lore
 from pipeline.fusion.matrices import entries_at, row_sizes
 from pipeline.fusion.model import EVIDENCE
 from pipeline.fusion.nearness import REACH_M, distances_m
 from pipeline.fusion.opinions import Advisers, graph_of
 from pipeline.fusion.questions import Batches, Questions
+from pipeline.fusion.sources import Source
 from pipeline.fusion.spelling import Spelling
-from pipeline.fusion.training import Examples
 from pipeline.parallel import Workers
 from pipeline.ranking import Suggestions
 
 RANKS_JUDGED = {"tags": 5, "places": 1}
 
-
-@dataclass(frozen=True)
-class Lesson:
-    """Questions about one kind of item."""
-
-    opinions: int
-    questions: Questions
-    ith_scores: np.ndarray
-    """For each question, as are the next two: what ITH earns."""
-    worth: np.ndarray
-    """What a right item earns: 1 for the first place, and its part of F1 for a tag."""
-    positions: np.ndarray
-    candidates: Candidates
-    """Their rows are those of the questions."""
-    is_right: np.ndarray
-    """For each candidate."""
-
-    @classmethod
-    def joined(cls, lessons: list["Lesson"]) -> "Lesson":
-        whole = _end_to_end(lessons)
-        firsts = np.cumsum([0, *(len(lesson.worth) for lesson in lessons[:-1])])
-        whole.candidates.rows[:] += np.repeat(firsts, [len(lesson.is_right) for lesson in lessons])
-        return whole
-
-    def examples(self) -> Examples:
-        found = self.candidates
-        return Examples(found.features, self.is_right, self.questions.weights[found.rows], found.rows)
-
-
-def _end_to_end(parts: Sequence[Any]) -> Any:
-    if is_dataclass(first := parts[0]):
-        return type(parts[0])(*(_end_to_end([getattr(part, name) for part in parts]) for name in vars(first)))
-    return np.concatenate(parts) if isinstance(first, np.ndarray) else first
-
-
-Lessons = dict[tuple[str, str], Lesson]
-"""By kind and purpose. One for which nothing could be asked is missing."""
+QUESTIONS_A_PAGE = 1_000
 
 
 def practise(
     number: int, corpus: Corpus, looks: Looks | None, batches: Batches, settings: Settings, purposes: tuple[str, ...]
-) -> Lessons:
+) -> Pages:
     """One round."""
     exercise = hide(corpus.facts, batches, number, settings.tags.min_photos)
-    known, lessons = replace(corpus, facts=exercise.facts), {}
+    known, pages = replace(corpus, facts=exercise.facts), defaultdict(list)
     asked = {kind: own.where(np.any([*map(own.used_to, purposes)], axis=0)) for kind, own in exercise.questions.items()}
     if not (asked := {kind: own for kind, own in asked.items() if len(own.tasks) and known.facts.items(kind).nnz}):
         return {}
-    lore = Lore(known.available, known, is_for_keeps=False)
-    advisers = Advisers.of(known, graph_of(known, Workers()), looks, settings, Workers())
-    by_ith = advisers.ith.ask(np.unique(np.concatenate([questions.photo_nums for questions in asked.values()])))
-    marker = Marker(corpus.facts, exercise, Spelling.of(lore, known.facts))
+    by_ith, opinions = _advice(known, asked, looks, settings)
+    marker = Marker(corpus.facts, exercise, Spelling.of(Lore(known.available, known), known.facts))
     for kind, questions in asked.items():
-        opinions = advisers.sources(kind, known.facts, questions.photo_nums, by_ith[kind])
-        opinions = [opinion.only_for(questions.has_opinions) for opinion in opinions]
-        evidence = EVIDENCE[kind](lore, *known.facts.around(questions.photo_nums), opinions, settings)
+        lore = Lore(known.available, known, is_for_keeps=False)
+        evidence = EVIDENCE[kind](lore, *known.facts.around(questions.photo_nums), opinions[kind], settings)
         for purpose in purposes:
-            if len(rows := np.flatnonzero(questions.used_to(purpose))):
+            used = np.flatnonzero(questions.used_to(purpose))
+            for rows in (used[part] for part in Workers().split(len(used), QUESTIONS_A_PAGE)):
                 own, found = questions.where(rows), evidence.candidates(rows)
-                lessons[kind, purpose] = Lesson(
-                    opinions=len(opinions),
+                lesson = Lesson(
+                    opinions=len(opinions[kind]),
                     questions=own,
                     ith_scores=marker.scores(kind, own.photo_nums, by_ith[kind]),
                     worth=marker.worth(kind, own.photo_nums),
@@ -93,7 +54,21 @@ def practise(
                     candidates=replace(found, rows=np.searchsorted(rows, found.rows)),
                     is_right=marker.is_right(kind, questions.photo_nums[found.rows], found.item_nums),
                 )
-    return lessons
+                pages[kind, purpose].append(Page.of(lesson))
+        del evidence
+    return pages
+
+
+def _advice(
+    known: Corpus, asked: dict[str, Questions], looks: Looks | None, settings: Settings
+) -> tuple[dict[str, Suggestions], dict[str, list[Source]]]:
+    """ITH's suggestions, and all advisers' opinions. Their models are large, and end here."""
+    advisers, opinions = Advisers.of(known, graph_of(known, Workers()), looks, settings, Workers()), {}
+    by_ith = advisers.ith.ask(np.unique(np.concatenate([questions.photo_nums for questions in asked.values()])))
+    for kind, questions in asked.items():
+        sources = advisers.sources(kind, known.facts, questions.photo_nums, by_ith[kind])
+        opinions[kind] = [source.only_for(questions.has_opinions) for source in sources]
+    return by_ith, opinions
 
 
 @dataclass(frozen=True)
@@ -109,10 +84,14 @@ class Marker:
         return entries_at(self.exercise.hidden_terms, photo_nums, offered) > 0
 
     def worth(self, kind: str, photo_nums: np.ndarray) -> np.ndarray:
-        answers = row_sizes(self.exercise.hidden_terms)[photo_nums]
+        answers = row_sizes(self.exercise.hidden_terms[photo_nums])
         return 2 / (RANKS_JUDGED[kind] + answers) if kind == "tags" else np.ones(len(photo_nums))
 
     def scores(self, kind: str, photo_nums: np.ndarray, suggestions: Suggestions) -> np.ndarray:
-        judged = suggestions.where(suggestions.ranks <= RANKS_JUDGED[kind])
+        judged = suggestions.where(
+            (suggestions.ranks <= RANKS_JUDGED[kind]) & np.isin(suggestions.photo_nums, photo_nums)
+        )
         marks = self.is_right(kind, judged.photo_nums, judged.item_nums)
-        return np.bincount(judged.photo_nums, marks, len(self.truth))[photo_nums] * self.worth(kind, photo_nums)
+        return np.bincount(np.searchsorted(photo_nums, judged.photo_nums), marks, len(photo_nums)) * self.worth(
+            kind, photo_nums
+        )

@@ -14,7 +14,8 @@ from pipeline.config import Settings
 from pipeline.fusion.corpus import Corpus
 from pipeline.fusion.keeping import Schooling
 from pipeline.fusion.learning import held_out_scores, learn
-from pipeline.fusion.practice import Lesson, Lessons, practise
+from pipeline.fusion.lessons import Lesson, Pages
+from pipeline.fusion.practice import practise
 from pipeline.fusion.questions import Batches
 from pipeline.parallel import Workers
 from pipeline.ranking import HELD_OUT
@@ -28,14 +29,15 @@ log = logging.getLogger(__name__)
 def school(
     corpus: Corpus, looks: Looks | None, earlier: Mapping[str, pa.Table] | None, settings: Settings, workers: Workers
 ) -> Schooling:
-    batches, centres = Batches.of(corpus.facts, settings.run.seed), corpus.facts.names.centres
+    batches, centres = Batches.of(corpus.facts.bare(), settings.run.seed), corpus.facts.names.centres
 
-    def lessons(*purposes: str) -> Lessons:
-        rounds, shared = defaultdict(list), (replace(corpus, facts=corpus.facts.bare()), looks, batches, settings)
-        for found in workers.map(practise, batches.rounds(purposes[0]), *shared, purposes, label="practising"):
-            for name in list(found):
-                rounds[name].append(found.pop(name))
-        return {name: Lesson.joined(rounds.pop(name)) for name in list(rounds)}
+    def practised(*purposes: str) -> Pages:
+        pages: Pages = defaultdict(list)
+        shared = replace(corpus, facts=corpus.facts.bare()), looks, batches, settings, purposes
+        for found in workers.map(practise, batches.rounds(purposes[0]), *shared, label="practising"):
+            for name, own in found.items():
+                pages[name] += own
+        return pages
 
     if not batches.learnable:
         return Schooling({}, corpus.available, {}, HELD_OUT.empty_table())
@@ -43,10 +45,10 @@ def school(
         known = Schooling.unpacked(earlier["judges"], earlier["held_out"])
         is_same = known.available == corpus.available and list(known.judges) == batches.learnable
         is_fresh = is_same and _changed_share(known, batches) < settings.fused.relearn_share
-        if is_fresh and (checked := _checked(known, lessons("check"), centres)):
+        if is_fresh and (checked := _checked(known, practised("check"), centres)):
             log.info("The catalog has changed little, so fused keeps the trees that it had learnt.")
             return checked
-    learnt = learn(lessons("learn", "check"), centres, settings.run, workers)
+    learnt = learn(practised("learn", "check"), centres, settings.run, workers)
     held_out = pa.concat_tables([HELD_OUT.empty_table(), *(scores for _, scores in learnt.values())])
     return Schooling({kind: judge for kind, (judge, _) in learnt.items()}, corpus.available, batches.prints, held_out)
 
@@ -56,12 +58,12 @@ def _changed_share(known: Schooling, batches: Batches) -> float:
     return max(1 - len(np.intersect1d(then, now)) / max(len(then), len(now)) for then, now in pairs)
 
 
-def _checked(known: Schooling, lessons: Lessons, centres: np.ndarray) -> Schooling | None:
+def _checked(known: Schooling, pages: Pages, centres: np.ndarray) -> Schooling | None:
     """With today's held-out scores, or None if the judges do worse than before."""
-    if any((kind, "check") not in lessons for kind in known.judges):
+    if any((kind, "check") not in pages for kind in known.judges):
         return None
     scores = pa.concat_tables(
-        held_out_scores(kind, judge, lessons[kind, "check"], centres) for kind, judge in known.judges.items()
+        held_out_scores(kind, judge, Lesson.of(pages[kind, "check"]), centres) for kind, judge in known.judges.items()
     )
     pairs = scores.join(known.held_out, ["task", "batch"], join_type="inner", right_suffix="_then", use_threads=False)
     means = pairs.group_by("task").aggregate([("score", "mean"), ("score_then", "mean")])

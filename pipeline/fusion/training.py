@@ -1,5 +1,6 @@
 """Training a judge on candidates whose answers are known."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -41,12 +42,10 @@ class Examples(NamedTuple):
         return Examples(*(column[rows] for column in self))
 
 
-def thinned(examples: Examples) -> Examples:
-    """Enough to train a screen on: the right candidates, and one in a few of the others, which stands for those."""
-    step = max(3, len(examples.weights) // SCREENING_EXAMPLES)
-    some = examples.where(
-        examples.is_right | (np.random.default_rng(0).integers(step, size=len(examples.weights)) == 0)
-    )
+def thinned(parts: Iterable[Examples], count: int) -> Examples:
+    """Enough of `count` to train a screen on: the right candidates, and one in a few of the others, for those."""
+    step, random = max(3, count // SCREENING_EXAMPLES), np.random.default_rng(0)
+    some = _joined(part.where(part.is_right | (random.integers(step, size=len(part.weights)) == 0)) for part in parts)
     return some._replace(weights=some.weights * np.where(some.is_right, 1, step))
 
 
@@ -54,9 +53,16 @@ def train_screen(examples: Examples, seed: int) -> Forest:
     return _grow(examples, SCREENING_TREES, learning_rate=0.25, max_delta_step=4, seed=seed)
 
 
-def finalists_of(examples: Examples, screen: Forest, count: int) -> Examples:
-    left, features = screened(screen, examples.features, examples.question_nums, count)
-    return Examples(features, *(column[left] for column in examples[1:]))
+def finalists_of(parts: Iterable[Examples], screen: Forest, count: int) -> Examples:
+    def finalists(examples: Examples) -> Examples:
+        left, features = screened(screen, examples.features, examples.question_nums, count)
+        return Examples(features, *(column[left] for column in examples[1:]))
+
+    return _joined(map(finalists, parts))
+
+
+def _joined(parts: Iterable[Examples]) -> Examples:
+    return Examples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def train_member(part: tuple[str, int], finalists: dict[str, Examples]) -> Forest:

@@ -28,12 +28,14 @@ class Adjacency:
         count, sizes = len(graph.vertex_kinds), np.diff(graph.offsets)
         degrees = np.bincount(graph.members, np.repeat(graph.weights, sizes), count)
         inverse_roots = np.divide(1, np.sqrt(degrees), out=np.zeros(count), where=degrees > 0)
-        values = np.repeat(np.sqrt(graph.weights / sizes), sizes) * inverse_roots[graph.members]
+        values = inverse_roots[graph.members]
+        values *= np.repeat(np.sqrt(graph.weights / sizes), sizes)
         offsets = graph.offsets.astype(sp.get_index_dtype(maxval=len(values)))
         by_edge = sp.csr_array((values, graph.members, offsets), shape=(len(sizes), count))
         is_wide = np.isin(graph.edge_kinds, [EDGE_KINDS.index(kind) for kind in WIDE_EDGE_KINDS])
-        narrow = by_edge[~is_wide]
-        return cls(narrow=narrow.T.tocsr() @ narrow, wide=by_edge[is_wide].T.tocsr())
+        narrow, wide = by_edge[~is_wide], by_edge[is_wide].T.tocsr()
+        del by_edge, values, offsets, sizes
+        return cls(narrow.T.tocsr() @ narrow, wide)
 
     def block(self, rows: slice, columns: slice) -> sp.csr_array:
         """A[rows, columns], multiplied out."""

@@ -52,20 +52,21 @@ class System:
 
 def _eliminate_photos(adjacency: Adjacency, photo_count: int, alpha: float) -> tuple[sp.csr_array, np.ndarray]:
     """The links and the gains, before they are scaled by reach."""
-    wide = np.sqrt(alpha) * adjacency.wide
+    photos, others = slice(0, photo_count), slice(photo_count, None)
+    narrow, wide = adjacency.narrow, np.sqrt(alpha) * adjacency.wide
+    similar, photo_gains = _split_diagonal(alpha * narrow[photos, photos])
+    to_core = sp.hstack([alpha * narrow[photos, others], wide[photos]], format="csr")
+    to_held = _scale_columns(to_core.T.tocsr(), photo_gains)
     corner = sp.csr_array((wide.shape[1], wide.shape[1]))
-    ties = sp.block_array([[alpha * adjacency.narrow, wide], [wide.T.tocsr(), corner]], format="csr")
-    photos, core = slice(0, photo_count), slice(photo_count, ties.shape[0])
-    similar, photo_gains = _split_diagonal(ties[photos, photos])
-    to_core = ties[photos, core]
-    to_held = _scale_columns(ties[core, photos], photo_gains)
-    within_core, core_gains = _split_diagonal(ties[core, core] + to_held @ to_core)
+    ties = [[alpha * narrow[others, others], wide[others]], [wide[others].T.tocsr(), corner]]
+    within_core, core_gains = _split_diagonal(sp.block_array(ties, format="csr") + to_held @ to_core)
     to_passed = _scale_columns(similar, photo_gains)
-    to_held = _scale_columns(to_held, np.diff(similar.indptr) > 0)
+    to_held = to_held @ sp.diags_array((np.diff(similar.indptr) > 0).astype(float), format="csr")
+    to_core, within_core = (_scale_columns(each, core_gains) for each in (to_core, within_core))
     no_photos, no_core = sp.csr_array(similar.shape), sp.csr_array(to_core.shape)
     blocks = [
-        [to_passed, _scale_columns(to_core, core_gains), no_photos],
-        [no_core.T.tocsr(), _scale_columns(within_core, core_gains), to_held],
+        [to_passed, to_core, no_photos],
+        [no_core.T.tocsr(), within_core, to_held],
         [to_passed, no_core, no_photos],
     ]
     links = sp.block_array(blocks, format="csr")

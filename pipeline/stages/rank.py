@@ -32,13 +32,13 @@ class RankedPart:
 def compute(context: RunContext) -> StageCounts:
     earlier = context.caller.ask(_learnt_earlier, context.run.run_id)
     material = Material(context.read, StoredImages(context.caller.files, context.read), earlier)
-    graph = material.graph
     ranker = fitter(context.settings.run.method)(material, context.settings, context.workers)
     items = items_of(material)
-    photo_ids = graph.names("photo")
+    photo_ids = material.names("photo")
     slices = context.workers.split(len(photo_ids), ranker.most_per_part)
     withdrawn = context.read("withdrawn_positions")["photo_id"]
     table = pa.record_batch({"photo_id": photo_ids, "is_withdrawn": pc.is_in(photo_ids, withdrawn)})
+    del material
     # A plain slice would be pickled with all of its array.
     parts = [(photos, table.take(np.arange(photos.start, photos.stop))) for photos in slices]
 
@@ -95,7 +95,7 @@ def _rank_part(part: tuple[slice, pa.RecordBatch], ranker: Ranker, items: dict[s
 
 
 def items_of(material: Material) -> dict[str, pa.Table]:
-    return items_named(material.graph.names("tag"), material.graph.names("place"), material.read("clusters"))
+    return items_named(material.names("tag"), material.names("place"), material.read("clusters"))
 
 
 def items_named(tags: pa.Array, place_ids: pa.Array, clusters: pa.Table) -> dict[str, pa.Table]:

@@ -20,6 +20,7 @@ from pipeline.demo.world import LANDMARKS, generate_world
 from pipeline.errors import InputError, RunError, SettingsError
 from pipeline.fusion.corpus import Corpus
 from pipeline.fusion.fitting import fit_fused
+from pipeline.fusion.lessons import Lesson
 from pipeline.fusion.practice import practise
 from pipeline.fusion.questions import UNTAGGED, Batches
 from pipeline.material import Material
@@ -299,7 +300,8 @@ def test_practice_sees_nothing_of_the_answers_that_it_hides(material, fused):
     batches = Batches.of(corpus.facts, 0)
 
     def lesson(facts):
-        return practise(0, replace(corpus, facts=facts), None, batches, fused.settings, ("learn",))["tags", "learn"]
+        pages = practise(0, replace(corpus, facts=facts), None, batches, fused.settings, ("learn",))
+        return Lesson.of(pages["tags", "learn"])
 
     first = lesson(corpus.facts)
     asked, rows = first.questions.photo_nums[first.questions.tasks == UNTAGGED], np.arange(len(corpus.facts))
