@@ -7,6 +7,8 @@ from typing import Protocol, Self, runtime_checkable
 import numpy as np
 import pyarrow as pa
 
+from pipeline.numbering import rank_within
+
 # A method's score on each upload batch that it hid from itself, and ITH's.
 HELD_OUT = pa.schema({"task": pa.string(), "batch": pa.int64(), "score": pa.float64(), "ith_score": pa.float64()})
 PACKED = pa.schema({"name": pa.string(), "form": pa.string(), "content": pa.large_binary()})
@@ -49,7 +51,7 @@ class Suggestions:
         """Each photo's best k of scored pairs in any order."""
         order = np.lexsort((item_nums, -scores, photo_nums))
         photo_nums = photo_nums[order]
-        ranks = np.arange(1, len(order) + 1) - np.searchsorted(photo_nums, photo_nums)
+        ranks = rank_within(photo_nums) + 1
         return cls(photo_nums, ranks.astype(np.int32), item_nums[order], scores[order]).where(ranks <= k)
 
     @classmethod

@@ -40,20 +40,19 @@ def place_trials(
     return list(workers.map(_trial, folds, to_learn, centres, seed, label="calibrating"))
 
 
-def calibrated(judge: Judge, lesson: Lesson, centres: np.ndarray | None, trials: list[Marks]) -> Judge:
-    """`centres` is None for tags."""
+def calibrated(judge: Judge, lesson: Lesson, centres: np.ndarray, trials: list[Marks]) -> Judge:
     *marks, nums = map(np.concatenate, zip(_marks(judge, lesson, centres), *trials, strict=True))
     lines = [_platt(*(column[nums == line] for column in marks)) for line in range(LINES)]
     judge = replace(judge, lines=np.array(lines))
-    if centres is None:
+    if judge.kind == "tags":
         return judge
     best = judge.best(lesson.candidates, RANKS_CALIBRATED["places"], centres)
     errors = distances_m(lesson.positions[best.photo_nums], centres[lesson.candidates.item_nums[best.item_nums]])
     return replace(judge, radii=_radii(best.scores, errors, lesson.questions.weights[best.photo_nums]))
 
 
-def _marks(judge: Judge, lesson: Lesson, centres: np.ndarray | None) -> Marks:
-    best = judge.uncalibrated(lesson.candidates, RANKS_CALIBRATED["tags" if centres is None else "places"], centres)
+def _marks(judge: Judge, lesson: Lesson, centres: np.ndarray) -> Marks:
+    best = judge.uncalibrated(lesson.candidates, RANKS_CALIBRATED[judge.kind], centres)
     weights = lesson.questions.weights[best.photo_nums]
     return Marks(best.scores, lesson.is_right[best.item_nums], weights, line_nums(best, lesson.candidates))
 
@@ -69,7 +68,7 @@ def _trial(fold: int, pages: list[Page], centres: np.ndarray, seed: int) -> Mark
     final = train_member(("places", seed), {"places": finalists_of([examples], screen, FINALISTS)})
     tried = (is_tried & (questions.tasks != ABROAD))[rows]
     some = replace(lesson, candidates=lesson.candidates.where(tried), is_right=lesson.is_right[tried])
-    return _marks(Judge(screen, final, FINALISTS, lesson.opinions), some, centres)
+    return _marks(Judge(screen, final, "places", FINALISTS, lesson.opinions), some, centres)
 
 
 def _platt(margins: np.ndarray, is_right: np.ndarray, weights: np.ndarray) -> np.ndarray:

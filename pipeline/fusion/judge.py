@@ -18,6 +18,7 @@ class Judge:
     screen: Forest
     """A few trees pass over every candidate, and the rest only over those still in the running."""
     final: Forest
+    kind: str
     finalists: int
     opinions: int
     """How many of its sources were advisers' opinions."""
@@ -26,25 +27,25 @@ class Judge:
     radii: np.ndarray = field(default_factory=lambda: np.zeros((2, 1)))
     """Some log odds of places, and the logarithms of how far off held-out photos were at those."""
 
-    def best(self, found: Candidates, count: int, centres: np.ndarray | None) -> Suggestions:
+    def best(self, found: Candidates, count: int, centres: np.ndarray) -> Suggestions:
         """As `uncalibrated`, but with the log odds that people are given."""
         best = self.uncalibrated(found, count, centres)
         slopes, offsets = self.lines[line_nums(best, found)].T
         chances = expit(slopes * best.scores + offsets) * found.familiarity[best.item_nums]
         firsts = np.arange(len(chances)) - best.ranks + 1
         chances = np.minimum(chances, chances[firsts])
-        if centres is not None:
+        if self.kind == "places":
             # A photo cannot be within reach of both its first place and a distant one.
             places = centres[found.item_nums[best.item_nums]]
             is_rival = (best.ranks == 1) | (distances_m(places, places[firsts]) > 2 * REACH_M)
             chances /= np.bincount(firsts, chances * is_rival)[firsts].clip(1)
         return replace(best, scores=logit(chances.clip(1e-12, 1 - 1e-12)))
 
-    def uncalibrated(self, found: Candidates, count: int, centres: np.ndarray | None) -> Suggestions:
+    def uncalibrated(self, found: Candidates, count: int, centres: np.ndarray) -> Suggestions:
         """Each photo's best candidates, by their rows in `found`. Places are kept apart."""
         left, features = screened(self.screen, found.features, found.rows, self.finalists)
         margins = self.final.margins(features).astype(float)
-        if centres is not None:
+        if self.kind == "places":
             is_apart = spread_out(found.rows[left], centres[found.item_nums[left]], margins + found.bonus[left], count)
             left, margins = left[is_apart], margins[is_apart]
         return Suggestions.ranked(found.rows[left], left, margins, count)

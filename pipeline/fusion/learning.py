@@ -33,16 +33,16 @@ def learn(pages: Pages, centres: np.ndarray, run: RunSettings, workers: Workers)
     for number, kind in enumerate(kinds):
         lesson = Lesson.of(pages[kind, "check"])
         final = Forest.averaged(grown[number * MEMBERS : (number + 1) * MEMBERS])
-        judge = Judge(screens[kind], final, counts[kind], lesson.opinions)
-        judge = calibrated(judge, lesson, centres if kind == "places" else None, trials[kind])
-        learnt[kind] = judge, held_out_scores(kind, judge, lesson, centres)
+        judge = Judge(screens[kind], final, kind, counts[kind], lesson.opinions)
+        judge = calibrated(judge, lesson, centres, trials[kind])
+        learnt[kind] = judge, held_out_scores(judge, lesson, centres)
     return learnt
 
 
-def held_out_scores(kind: str, judge: Judge, lesson: Lesson, centres: np.ndarray) -> pa.Table:
+def held_out_scores(judge: Judge, lesson: Lesson, centres: np.ndarray) -> pa.Table:
     questions = lesson.questions
-    best = judge.uncalibrated(lesson.candidates, RANKS_CALIBRATED[kind], centres if kind == "places" else None)
-    judged = best.where(best.ranks <= RANKS_JUDGED[kind])
+    best = judge.uncalibrated(lesson.candidates, RANKS_CALIBRATED[judge.kind], centres)
+    judged = best.where(best.ranks <= RANKS_JUDGED[judge.kind])
     hits = np.bincount(judged.photo_nums, lesson.is_right[judged.item_nums], minlength=len(lesson.worth))
     columns = [np.array(TASKS)[questions.tasks], questions.batch_keys, hits * lesson.worth, lesson.ith_scores]
     table = pa.table(columns, schema=HELD_OUT).filter(questions.tasks < SINGLE)

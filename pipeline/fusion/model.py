@@ -69,5 +69,5 @@ class Model:
         self, kind: str, evidence: Evidence, centres: np.ndarray, rows: np.ndarray
     ) -> tuple[Suggestions, np.ndarray]:
         found = evidence.candidates(rows)
-        best = self.judges[kind].best(found, self.wanted(kind), centres if kind == "places" else None)
+        best = self.judges[kind].best(found, self.wanted(kind), centres)
         return replace(best, item_nums=found.item_nums[best.item_nums]), found.why[best.item_nums]

@@ -14,6 +14,8 @@ from pipeline.ranking import Ranking, Suggestions
 PHOTOS_A_PART = 25_000
 # Each part goes over all photos of its owners, so the largest owner must not be cut into ever more.
 MOST_PARTS_AN_OWNER = 4
+# Each also goes once over the lore, which grows with the catalog.
+MOST_PARTS = 200
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,8 @@ class FusedRanker:
 
     @property
     def most_per_part(self) -> int:
-        return max(PHOTOS_A_PART, int(np.bincount(self.facts.owner_nums).max()) // MOST_PARTS_AN_OWNER)
+        largest_owner = int(np.bincount(self.facts.owner_nums).max())
+        return max(PHOTOS_A_PART, largest_owner // MOST_PARTS_AN_OWNER, len(self.facts) // MOST_PARTS)
 
     def tables(self) -> dict[str, pa.Table]:
         lore = pack_lore(self.model.lore, self.facts.names)

@@ -63,7 +63,7 @@ def _checked(known: Schooling, pages: Pages, centres: np.ndarray) -> Schooling |
     if any((kind, "check") not in pages for kind in known.judges):
         return None
     scores = pa.concat_tables(
-        held_out_scores(kind, judge, Lesson.of(pages[kind, "check"]), centres) for kind, judge in known.judges.items()
+        held_out_scores(judge, Lesson.of(pages[kind, "check"]), centres) for kind, judge in known.judges.items()
     )
     pairs = scores.join(known.held_out, ["task", "batch"], join_type="inner", right_suffix="_then", use_threads=False)
     means = pairs.group_by("task").aggregate([("score", "mean"), ("score_then", "mean")])

@@ -18,7 +18,7 @@ from tests import servers
 from tests.faults.traps import PUBLISH, SUBMIT, WRITE, Trap, setting
 from tests.forking import forked, output, started
 
-WORKERS = "pipeline.stages.running.dask_workers"
+WORKERS = "pipeline.stages.running.connection"
 UNWINDING = "pipeline.cli.interrupts.SECONDS_TO_UNWIND"
 
 
@@ -75,26 +75,21 @@ def own_cluster():
 
 
 @pytest.mark.parametrize("victim", ["worker", "scheduler"])
-def test_the_cluster_dies_under_each_stage_that_uses_it(victim, night):
+def test_the_cluster_dies_under_each_stage(victim, night):
     impatient = [setting(f"{WORKERS}.NO_WORKER_SECONDS", 0), setting(f"{WORKERS}.WATCH_SECONDS", 0.1)]
-    struck = set()
     for name in STAGES:
-        trap, stage = Trap(SUBMIT, is_after=True), ("stage", name, "--run", "night")
+        trap, stage = Trap(WRITE, r"\.parquet$"), ("stage", name, "--run", "night")
         with (
             own_cluster() as cluster,
             started(*stage, "--scheduler", cluster.address, before=[trap.lay, *impatient]) as command,
         ):
-            if trap.catches(command):
-                struck.add(name)
-                getattr(cluster, victim).kill()
-                trap.release()
-                ended = command.wait()
-                assert (ended.status, "Dask" in ended.cause) == (1, True)
-                assert night.collection.status().runs[0].state == "failed"
-            else:
-                assert command.wait().status == 0
+            assert trap.catches(command)
+            getattr(cluster, victim).kill()
+            trap.release()
+            ended = command.wait()
+        assert (ended.status, "Dask" in ended.cause) == (1, True)
+        assert night.collection.status().runs[0].state == "failed"
         night.collection.stage(name, "night")
-    assert struck >= {"features", "rank"}
     night.assert_live(night.old)
     night.collection.publish("night")
     night.assert_live(night.new)

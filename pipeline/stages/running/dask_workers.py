@@ -4,11 +4,13 @@ import operator
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
 from uuid import uuid4
+
+import pyarrow as pa
 
 from pipeline.config import ComputeSettings
 from pipeline.parallel import Result, Workers
@@ -63,7 +65,10 @@ class DaskWorkers(Workers):
 
     def _send(self, shared: object) -> "Future":
         if (future := self._kept.get(id(shared))) is None:
-            future = self._scatter(shared, broadcast=True)
+            future = self._scatter(shared)
+            # Raised if workers pause or die meanwhile. Those that lack it then fetch it when they need it.
+            with suppress(ValueError):
+                self.connection.outcome(self.connection.client.replicate([future], asynchronous=True))
             if id(shared) in self._kept:
                 self._kept[id(shared)] = future
         return future
@@ -71,6 +76,8 @@ class DaskWorkers(Workers):
     def _results(
         self, function: Callable[..., Result], parts: Sequence[Any], shared: Sequence[Any], label: str
     ) -> Iterator[Result]:
+        # Arrow keeps what it has freed, and a worker in this process may need the room.
+        pa.default_memory_pool().release_unused()
         with self.connection.explaining(label):
             sent = [self._send(each) for each in shared]
             futures = (self._submit(function, part, sent, (label, uuid4().hex)) for part in parts)
@@ -86,10 +93,10 @@ class DaskWorkers(Workers):
         size = len(pickle.dumps(part, 5, buffer_callback=arrays.append)) + sum(memoryview(a).nbytes for a in arrays)
         if size <= MOST_BYTES_IN_A_TASK:
             return client.submit(work, *sent, key=key)
-        return client.submit(operator.call, self._scatter(work, broadcast=False), *sent, key=key)
+        return client.submit(operator.call, self._scatter(work), *sent, key=key)
 
-    def _scatter(self, data: object, broadcast: bool) -> "Future":
-        request = self.connection.client.scatter([data], broadcast=broadcast, hash=False, asynchronous=True)
+    def _scatter(self, data: object) -> "Future":
+        request = self.connection.client.scatter([data], hash=False, asynchronous=True)
         return self.connection.outcome(request)[0]
 
     @cached_property

@@ -3,26 +3,23 @@
 The lead gives parts of the job to all workers. Meanwhile the calling process runs its errands.
 """
 
-import pickle
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import uuid4
 
 import pyarrow as pa
+from distributed import Queue, worker_client
+from distributed.protocol import pickle
 
 from pipeline.config import ComputeSettings
 from pipeline.parallel import Result, Workers
 from pipeline.stages.running.caller import Caller
+from pipeline.stages.running.connection import Connection, LeadConnection
 from pipeline.stages.running.dask_workers import DaskWorkers
 from pipeline.stages.running.relay import Desk, RelayedCaller
 from pipeline.store.store import Store
-
-if TYPE_CHECKING:
-    from distributed import Queue
-
-    from pipeline.stages.running.connection import Connection
 
 Job = Callable[[Caller, Workers], Result]
 
@@ -31,8 +28,6 @@ def delegate(job: Job[Result], store: Store, workers: Workers, label: str) -> Re
     """If the lead dies, another worker starts the job again, so its writes must bear being repeated."""
     if not isinstance(workers, DaskWorkers):
         return job(Caller(store), workers)
-    from distributed import Queue
-
     connection, client = workers.connection, workers.connection.client
     with connection.explaining(label):
         errands = Queue(client=client)
@@ -49,10 +44,8 @@ def delegate(job: Job[Result], store: Store, workers: Workers, label: str) -> Re
         errands.close()
 
 
-def _serve(connection: "Connection", errands: "Queue", desk: Desk, label: str) -> None:
+def _serve(connection: Connection, errands: Queue, desk: Desk, label: str) -> None:
     """Each attempt has its own queue of replies, so that none gets a reply that was meant for the one before."""
-    from distributed import Queue
-
     replies: dict[str, Queue] = {}
     try:
         while True:
@@ -71,10 +64,6 @@ def _serve(connection: "Connection", errands: "Queue", desk: Desk, label: str) -
 
 
 def _lead(job: Job[Result], name: str, settings: ComputeSettings, root: str) -> Result:
-    from distributed import Queue, worker_client
-
-    from pipeline.stages.running.connection import LeadConnection
-
     with worker_client() as client, closing(Queue(name, client)) as errands, closing(Queue(client=client)) as replies:
         connection = LeadConnection(client)
 

@@ -12,7 +12,6 @@ from pipeline.parallel import Workers
 from pipeline.stages.publish import pass_gates, publish
 from pipeline.stages.running.caller import Caller
 from pipeline.stages.running.context import RunContext
-from pipeline.stages.running.leading import delegate
 from pipeline.stages.running.planning import (
     TAKEDOWN_CAUSE,
     code_version,
@@ -94,6 +93,9 @@ def _advance(store: Store, run: Run, name: str, settings: Settings, workers: Wor
 def _perform(
     store: Store, run: Run, plan: Plan, name: str, finished: dict[str, StageRecord], workers: Workers
 ) -> StageRecord:
+    # Not at the top: loading Dask takes longer than most commands do.
+    from pipeline.stages.running.leading import delegate
+
     started = time.perf_counter()
     key = stage_key(name, plan, finished)
     try:
