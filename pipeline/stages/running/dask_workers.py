@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
 from uuid import uuid4
+from weakref import WeakSet
 
 import pyarrow as pa
 
@@ -34,11 +35,15 @@ class DaskWorkers(Workers):
         self.settings, self.track, self._given = settings, track, connection
         self._cleanup = ExitStack()
         self._kept: dict[int, Future | None] = {}
+        self._futures: WeakSet[Future] = WeakSet()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        # A failure's traceback holds them, and a lead's connection outlives its job.
+        for future in list(self._futures):
+            future.release()
         self._cleanup.close()
 
     @cached_property
@@ -91,13 +96,14 @@ class DaskWorkers(Workers):
         # A part hides in a partial, or Dask would search it for task keys.
         client, work, arrays = self.connection.client, partial(function, part), list[pickle.PickleBuffer]()
         size = len(pickle.dumps(part, 5, buffer_callback=arrays.append)) + sum(memoryview(a).nbytes for a in arrays)
-        if size <= MOST_BYTES_IN_A_TASK:
-            return client.submit(work, *sent, key=key)
-        return client.submit(operator.call, self._scatter(work), *sent, key=key)
+        call = [work] if size <= MOST_BYTES_IN_A_TASK else [operator.call, self._scatter(work)]
+        self._futures.add(future := client.submit(*call, *sent, key=key))
+        return future
 
     def _scatter(self, data: object) -> "Future":
         request = self.connection.client.scatter([data], hash=False, asynchronous=True)
-        return self.connection.outcome(request)[0]
+        self._futures.add(future := self.connection.outcome(request)[0])
+        return future
 
     @cached_property
     def _threads(self) -> int:

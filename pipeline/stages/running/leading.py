@@ -73,8 +73,8 @@ def _lead(job: Job[Result], name: str, settings: ComputeSettings, root: str) -> 
 
         caller = RelayedCaller(send, root)
         try:
-            with caller.forwarding_log():
-                return job(caller, DaskWorkers(settings, caller.track, connection))
+            with caller.forwarding_log(), DaskWorkers(settings, caller.track, connection) as workers:
+                return job(caller, workers)
         finally:
             # The worker lives on, and Arrow would keep what the job has freed.
             pa.default_memory_pool().release_unused()

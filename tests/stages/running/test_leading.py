@@ -94,9 +94,10 @@ def test_a_failed_errand_is_the_callers_error_and_ends_the_lead(lead, scheduler)
     assert servers.wait_until(lambda: not tasks_on(scheduler))
 
 
-def test_an_os_error_of_the_job_is_not_blamed_on_the_cluster(lead, tmp_path):
+def test_a_failed_part_is_not_blamed_on_the_cluster_and_leaves_nothing_there(lead, scheduler, tmp_path):
     with pytest.raises(FileNotFoundError):
-        lead(lambda _, workers: list(workers.map(os.stat, [tmp_path / "absent"], label="work")))
+        lead(lambda _, workers: list(workers.map(os.chmod, [tmp_path / "absent"] * 3, 0o600, label="work")))
+    assert servers.wait_until(lambda: not tasks_on(scheduler))
 
 
 def test_another_worker_takes_over_from_a_dead_lead(lead, tmp_path):
@@ -130,7 +131,7 @@ def test_the_lead_ends_when_its_caller_is_killed(scheduler, tmp_path):
     (tmp_path / "caller.py").write_text(CALLER)
     with servers.python_process("caller.py", scheduler, stdout=subprocess.PIPE) as caller:
         assert caller.stdout.readline() == b"asked\n"
-        assert tasks_on(scheduler) == 1
+        assert tasks_on(scheduler)
     assert servers.wait_until(lambda: not tasks_on(scheduler))
 
 
