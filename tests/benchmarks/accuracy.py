@@ -104,7 +104,7 @@ def main():
             photos[: len(photos) - left * len(photos) // 100].to_parquet(
                 night := folder / f"night{left}.parquet", index=False
             )
-            result, seconds, peak_gb = tagatlas("run", night, *files, *common, cores=1)
+            result, seconds, peak_gb, _ = tagatlas("run", night, *files, *common, cores=1)
         figures = {"seconds": seconds, "peak_gb": peak_gb, **judge(store, result["run"], exam, folder)}
         print("fused", json.dumps(figures), flush=True)
         for other in options.also:

@@ -60,7 +60,7 @@ def measure(path, days, seed, social):
             "FLICKR__BACKOFF_S": 0,
         }
         last_day = FIRST_DAY + timedelta(days=days - 1)
-        crawled, seconds, peak_gb = tagatlas("crawl", "--from", FIRST_DAY, "--to", last_day, settings=settings)
+        crawled, seconds, peak_gb, _ = tagatlas("crawl", "--from", FIRST_DAY, "--to", last_day, settings=settings)
         got = Collection(f"{folder}/store", Settings()).table("photos")["photo_id"].to_pylist()
         calls = Counter(call.method for call in server.calls)
     return {

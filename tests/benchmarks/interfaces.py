@@ -32,6 +32,7 @@ def interfaces(catalog):
             (["show", photo], lambda: api.show(photo)),
             (["export", "tags", out], lambda: api.export("tags", out)),
             (["report", "--out", site], lambda: api.report(site)),
+            (["evaluate", "flickr", "--method", "popularity"], lambda: api.evaluate_flickr(methods="popularity")),
             (["prune"], api.prune),
             (["forget", "--photo", photo], lambda: api.forget(photos=photo)),
         ]
@@ -56,7 +57,7 @@ def _dag(folder, photos, command, suggestions):
 
 def _commands(store, *commands):
     started = _childrens_seconds()
-    peaks_gb = [tagatlas(*arguments, "--store", store, settings=VARIABLES)[2] for arguments in commands]
+    peaks_gb = [tagatlas(*arguments, "--store", store, settings=VARIABLES).peak_gb for arguments in commands]
     return Cost(_childrens_seconds() - started, 1000 * max(peaks_gb))
 
 

@@ -44,7 +44,7 @@ def main():
 
         nightly = folder / "nightly"
         for part, store in {"all": folder / "fresh", "before": nightly, "night": nightly}.items():
-            result, seconds, peak_gb = tagatlas(
+            result, seconds, peak_gb, _ = tagatlas(
                 "run", folder / f"{part}.parquet", "--store", store, "--workers", 1, cores=1
             )
             stages = {name: round(stage["seconds"], 1) for name, stage in result["run"]["stages"].items()}
@@ -52,7 +52,9 @@ def main():
             figures[part] |= judge(store, result["run"], exam, folder) if exam and part != "before" else {}
         figures["night_speedup"] = round(figures["all"]["seconds"] / figures["night"]["seconds"], 2)
         for command in (["suggest", folder / "new.parquet"], ["show", photos.photo_id.iloc[0]], ["status"]):
-            figures[f"{command[0]}_seconds"] = sorted(tagatlas(*command, "--store", nightly)[1] for _ in range(3))[1]
+            figures[f"{command[0]}_seconds"] = sorted(tagatlas(*command, "--store", nightly).seconds for _ in range(3))[
+                1
+            ]
     print(json.dumps(figures))
 
 

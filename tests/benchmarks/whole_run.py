@@ -29,11 +29,14 @@ def measure_remote(photos, folder, method, workers, memory_limit):
 
 
 def measure(photos, store, method, cluster, **options):
-    result, seconds, peak_gb = tagatlas("run", photos, "--store", store, "--method", method, *cluster, **options)
+    result, seconds, peak_gb, caller_gb = tagatlas(
+        "run", photos, "--store", store, "--method", method, *cluster, **options
+    )
     stages = result["run"]["stages"]
     return {
         "seconds": seconds,
         "peak_gb": peak_gb,
+        "caller_gb": caller_gb,
         "stages": {name: stage["seconds"] for name, stage in stages.items()},
         "suggested_tags": stages["rank"]["counts"]["suggested_tags"],
         "photos": stages["select"]["counts"]["photos"],
