@@ -69,19 +69,21 @@ def familiarities(runs: sparse.csr_array, is_used: np.ndarray, typos: np.ndarray
     return least
 
 
-def misspelling_points(typo: str, word: str, witnesses: tuple[int, int], likeness: float, familiarity: int) -> float:
-    """Weigh the evidence that `typo` is a slip for `word`. `witnesses` has the count of each."""
+def slip_evidence(typo: str, word: str) -> tuple[float, float]:
+    """What the letters alone say of `typo` as a slip for `word`: points, and how its witnesses count against it."""
     made = slips(typo, word)
     if made is None:
-        return float("-inf")
+        return -np.inf, 0
+    points = -11.1 + 5.6 * log(min(len(typo), len(word), LONGEST_WORD)) + sum(SLIP_POINTS[slip] for slip in made)
     # An ending that several people use is a word of its own, as photograph is beside photography.
-    doubt = 2.3 if "last letter" in made else 1.3
+    return points, 2.3 if "last letter" in made else 1.3
+
+
+def misspelling_points(
+    letters: np.ndarray, witnesses: tuple[np.ndarray, np.ndarray], likeness: np.ndarray, familiarity: np.ndarray
+) -> np.ndarray:
+    """Weigh all the evidence on pairs of a typo and a word. `letters` has each pair's `slip_evidence`."""
+    points, doubt = letters.T
     return (
-        -11.1
-        + 5.6 * log(min(len(typo), len(word), LONGEST_WORD))
-        + sum(SLIP_POINTS[slip] for slip in made)
-        - doubt * log(witnesses[0])
-        + 0.5 * log(witnesses[1])
-        + 1.9 * likeness
-        - 0.5 * log(familiarity)
+        points - doubt * np.log(witnesses[0]) + 0.5 * np.log(witnesses[1]) + 1.9 * likeness - 0.5 * np.log(familiarity)
     )

@@ -1,7 +1,7 @@
 """Which keys become which: by the user's lists, as word forms and as misspellings."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,7 @@ from pipeline.tags.evidence import (
     is_word_form,
     letter_runs,
     misspelling_points,
+    slip_evidence,
 )
 from pipeline.tags.lists import UserLists
 from pipeline.tags.variants import can_be_misspelt, stems, word_form_pairs
@@ -48,6 +49,14 @@ class _Candidates:
     """For each key, whether it is blocked or in a synonym. Its forms follow it, even if they are commoner."""
     is_fixed: np.ndarray
     """For each key, whether the user has settled what becomes of it."""
+    _letters: dict[tuple[int, int], tuple[float, float]] = field(default_factory=dict)
+
+    def letters(self, typos: np.ndarray, words: np.ndarray) -> np.ndarray:
+        """The `slip_evidence` of pairs. Most come up again in every round."""
+        pairs = list(zip(typos.tolist(), words.tolist(), strict=True))
+        for typo, word in set(pairs).difference(self._letters):
+            self._letters[typo, word] = slip_evidence(self.keys[typo], self.keys[word])
+        return np.array([self._letters[pair] for pair in pairs]).reshape(-1, 2)
 
 
 def link_keys(
@@ -149,31 +158,31 @@ def _propose(candidates: _Candidates, company: Company, photos: np.ndarray, may_
     source, target = np.where(candidates.is_form & candidates.is_listed[rare], (common, rare), (rare, common))
     is_open = (counts[rare] > 0) & ~candidates.is_fixed[source] & may_absorb[target]
     is_open &= candidates.is_form | (counts[common] >= LEAST_RATIO * counts[rare])
-    if not is_open.any():
-        return {}
+    forms, typos = np.flatnonzero(is_open & candidates.is_form), np.flatnonzero(is_open & ~candidates.is_form)
 
-    likeness = company.likeness(rare[is_open], common[is_open])
-    source, target = source[is_open], target[is_open]
-    columns = (
-        source,
-        target,
-        candidates.is_form[is_open],
-        likeness,
-        familiarities(candidates.runs, counts > 0, source, target),
-    )
-    offers = []
-    for key, other, is_form, alike, familiarity in zip(*(column.tolist() for column in columns), strict=True):
-        witnesses = (int(counts[key]), int(counts[other]))
-        if is_form:
-            points = np.inf if is_word_form(keys[key], keys[other], min(witnesses), alike) else -np.inf
-        else:
-            points = misspelling_points(keys[key], keys[other], witnesses, alike, familiarity)
-        if points >= LEAST_POINTS:
-            evidence = f"their independent uses are {witnesses[0]} and {witnesses[1]}, in company {alike:.0%} alike"
-            offers.append(
-                (points, standing[other], key, Link(other, "word_form" if is_form else "misspelling", evidence))
-            )
-    return {key: link for *_, key, link in sorted(offers)}  # The best offer comes last, and stays.
+    def typo_points(pairs: np.ndarray, likeness: np.ndarray) -> np.ndarray:
+        typo, word = source[pairs], target[pairs]
+        familiarity = familiarities(candidates.runs, counts > 0, typo, word)
+        return misspelling_points(candidates.letters(typo, word), (counts[typo], counts[word]), likeness, familiarity)
+
+    # Company is the dearest evidence, and most pairs fall short even with the best.
+    typos = typos[typo_points(typos, np.ones(len(typos))) >= LEAST_POINTS]
+    weighed, likeness, points = np.r_[forms, typos], np.zeros(len(source)), np.full(len(source), -np.inf)
+    likeness[weighed] = company.likeness(rare[weighed], common[weighed])
+    points[typos] = typo_points(typos, likeness[typos])
+    for pair in forms.tolist():
+        if is_word_form(keys[source[pair]], keys[target[pair]], counts[rare[pair]], likeness[pair]):
+            points[pair] = np.inf
+
+    links, offers = {}, np.flatnonzero(points >= LEAST_POINTS)
+    # The best offer comes last, and stays.
+    for pair in offers[np.lexsort((standing[target[offers]], points[offers]))].tolist():
+        key, other = int(source[pair]), int(target[pair])
+        evidence = (
+            f"their independent uses are {counts[key]} and {counts[other]}, in company {likeness[pair]:.0%} alike"
+        )
+        links[key] = Link(other, "word_form" if candidates.is_form[pair] else "misspelling", evidence)
+    return links
 
 
 def _without_chains(links: dict[int, Link]) -> dict[int, Link]:

@@ -1,5 +1,6 @@
 """How one key may be a variant of another, judged by their letters alone."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -21,9 +22,10 @@ _PLURALS = [
 _DIGIT = regex.compile(r"\p{N}")
 # One changed character of an ideographic or syllabic script, or of one that writes no vowels, is another word.
 _ALPHABETIC = regex.compile(r"[\p{Latin}\p{Greek}\p{Cyrillic}\p{Armenian}\p{Georgian}]{5,64}")
-_REPEATS = regex.compile(r"(.)\1+")
+_REPEATED = re.compile(r"(.)(?=\1)")
 _NUMERAL = regex.compile(r"x{0,3}(?:ix|iv|v?i{0,3})")
 _COMPASS_POINT = regex.compile(r"[nsew]?[ns][ew]")
+_CODE_LETTERS = frozenset("ivxnsew")
 _SHORT_WORD = 5
 _VOWELS = frozenset("aeiouy")
 
@@ -65,7 +67,7 @@ def slips(typo: str, word: str) -> tuple[str, ...] | None:
         return None
 
     count = ("two edits",) if OSA.distance(typo, word) > 1 else ()
-    singled = _REPEATS.sub(r"\1", typo), _REPEATS.sub(r"\1", word)
+    singled = _REPEATED.sub("", typo), _REPEATED.sub("", word)
     if singled[0] == singled[1]:
         return ("doubled letter", *count)
     where = ("first letter",) * (start == 0) + ("last letter",) * (end == 0)
@@ -102,6 +104,8 @@ def _singulars(key: str) -> set[str]:
 
 def _changes_a_code(before: str, typed: str, meant: str, after: str) -> bool:
     """Whether the edit turns one Roman numeral or compass point into another: louisxiv, worldwarii, lookingnnw."""
+    if not _CODE_LETTERS.issuperset(typed + meant):
+        return False
 
     def codes(letters: str) -> list[str]:
         left, right = before[len(before.rstrip(letters)) :], after[: len(after) - len(after.lstrip(letters))]

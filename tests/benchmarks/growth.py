@@ -1,7 +1,10 @@
 """Whether the stages before `rank` grow in a straight line."""
 
+from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime
 from importlib import import_module
+from multiprocessing import get_context
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pyarrow as pa
@@ -13,18 +16,24 @@ from pipeline.stages.running.context import MemoryContext
 from pipeline.store.schemas import PHOTOS, SIMILARITIES
 from pipeline.store.store import Store
 from tests.benchmarks.catalogs import generate
-from tests.benchmarks.comparing import Row, measured
+from tests.benchmarks.comparing import Cost, Row, measured
 
 STAGES = ("select", "tags", "places", "incidence")
 FACTOR = 10
 # Sorting and the processor's cache cost this much more.
 ALLOWANCE = 1.5
+WARM_UP_PHOTOS = 1000
+# Other work on the machine only ever adds time.
+REPEATS = 3
 
 
 def growth(catalog):
-    """Generated catalogs of the given one's size, and of ten times that."""
+    """Generated catalogs of the given one's size, and of ten times that. Each has a process of its own."""
     size = len(catalog.photos)
-    _, small, large = map(_costs, (1000, size, FACTOR * size))  # The first compiles and loads.
+    with TemporaryDirectory() as folder:
+        warm_up, *stores = (_filled(Path(folder), each) for each in (WARM_UP_PHOTOS, size, FACTOR * size))
+        with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as processes:
+            small, large = (processes.submit(_costs, warm_up, url).result() for url in stores)
     for name in STAGES:
         times, memory = (getattr(large[name], unit) / getattr(small[name], unit) for unit in ("seconds", "megabytes"))
         work, check = (
@@ -44,14 +53,26 @@ def observed(photos):
     return pa.table(columns, PHOTOS.observation_schema.names).cast(PHOTOS.observation_schema)
 
 
-def _costs(size):
-    with TemporaryDirectory() as folder:
-        store, costs = Store(StoreSettings(url=folder)), {}
-        store.catalog.observe(PHOTOS, observed(generate(size)), "generated")
-        context = MemoryContext(Caller(store), store.catalog.versions(), Settings(), Workers())
-        context.write("visual_similarities", SIMILARITIES.schema.empty_table())
-        for name in STAGES:
-            compute = import_module(f"pipeline.stages.{name}").compute
-            with measured() as costs[name]:
-                compute(context)
-        return costs
+def _filled(folder, size):
+    url = str(folder / str(size))
+    Store(StoreSettings(url=url)).catalog.observe(PHOTOS, observed(generate(size)), "generated")
+    return url
+
+
+def _costs(warm_up, url):
+    """Each stage's least time, and its memory the first time, when it finds the least to reuse."""
+    pa.set_cpu_count(1)
+    _costs_once(warm_up)  # It compiles and loads.
+    repeats = [_costs_once(url) for _ in range(REPEATS)]
+    return {name: Cost(min(each[name].seconds for each in repeats), repeats[0][name].megabytes) for name in STAGES}
+
+
+def _costs_once(url):
+    store, costs = Store(StoreSettings(url=url)), {}
+    context = MemoryContext(Caller(store), store.catalog.versions(), Settings(), Workers())
+    context.write("visual_similarities", SIMILARITIES.schema.empty_table())
+    for name in STAGES:
+        compute = import_module(f"pipeline.stages.{name}").compute
+        with measured() as costs[name]:
+            compute(context)
+    return costs
