@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ HUB_NAMES = {
     "siglip": "google/siglip-base-patch16-224",
 }
 KINDS = ("resnet", "dinov2", "siglip")
+TEXT_KIND = "siglip-text"
 WEIGHTS = "model*.safetensors"
 # Data only: neither code nor pickles.
 PATTERNS = ("*config.json", "model*.safetensors*", "*.model", "tokenizer.json", "special_tokens_map.json")
@@ -35,6 +36,8 @@ DEFAULTS = {
     "num_hidden_layers": 12,
     "layer_norm_eps": 1e-6,
     "image_size": 224,
+    "max_position_embeddings": 64,
+    "vocab_size": 32_000,
 }
 Versions = tuple[tuple[Path, int, int], ...]
 """Files, each with its time and size."""
@@ -47,6 +50,12 @@ class Checkpoint:
     digest: str
     config: dict[str, Any] = field(compare=False)
     """That of the image model, with its `image_mean` and `image_std`."""
+
+    @property
+    def text(self) -> "Checkpoint":
+        """The half of a SigLIP that reads text."""
+        config = json.loads((self.folder / "config.json").read_bytes())
+        return replace(self, kind=TEXT_KIND, config=DEFAULTS | config.get("text_config", {}))
 
     @property
     def incomplete(self) -> SettingsError:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.config import VisionSettings
 from pipeline.errors import InputError, SettingsError
-from pipeline.vision.checkpoints import checkpoint, named_folder
+from pipeline.vision.checkpoints import Checkpoint, checkpoint, named_folder
 
 # Raise it with any change that moves the vectors, so that stored ones are not mixed with new ones.
 RECIPE = 1
@@ -62,11 +62,16 @@ def embed_images(
 
 def embed_names(names: Sequence[str], settings: VisionSettings) -> np.ndarray:
     """Float16 unit rows in the space of the images, for a backbone that `reads_text`."""
-    from pipeline.vision.torch_models import text_model
+    from pipeline.vision import torch_models
+    from pipeline.vision.int8 import running
 
     model = checkpoint(_backbone(settings))
-    describe = text_model(model)
-    rows = [_unit(describe([prompt.format(name) for prompt in PROMPTS])).mean(axis=0) for name in names]
+    tokenise = torch_models.tokeniser(text := model.text)
+    if _is_converted(text, settings):
+        describe = running.converted_model(text, f"{model_key(settings)}-text")
+    else:
+        describe = torch_models.text_model(text)
+    rows = [_unit(describe(tokenise([prompt.format(name) for prompt in PROMPTS]))).mean(axis=0) for name in names]
     return _unit(np.reshape(rows, (-1, model.length))).astype(np.float16)
 
 
@@ -85,9 +90,16 @@ def _describer(settings: VisionSettings) -> tuple[int, int, Callable[[np.ndarray
     from pipeline.vision.int8 import running
 
     model = checkpoint(backbone)
-    if settings.precision == "fast" and running.can_convert(model) and not torch_models.has_gpu():
-        return model.side, model.length, running.image_model(model, model_key(settings))
+    if _is_converted(model, settings):
+        return model.side, model.length, running.converted_model(model, model_key(settings))
     return model.side, model.length, torch_models.image_model(model, settings.precision)
+
+
+def _is_converted(model: Checkpoint, settings: VisionSettings) -> bool:
+    from pipeline.vision.int8.running import can_convert
+    from pipeline.vision.torch_models import has_gpu
+
+    return settings.precision == "fast" and can_convert(model) and not has_gpu()
 
 
 def _sift_rows(contents: Sequence[bytes], settings: VisionSettings) -> tuple[dict[str, np.ndarray], list[str | None]]:

@@ -1,4 +1,4 @@
-"""Backbones as transformers runs them: for float32, for a GPU, and for text."""
+"""Backbones as transformers runs them: for float32 and for a GPU. Its tokenizers serve the converted ones too."""
 
 from collections.abc import Callable
 from functools import cache
@@ -44,11 +44,22 @@ def image_model(model: Checkpoint, precision: str) -> Callable[[np.ndarray], np.
 
 
 @cache
-def text_model(model: Checkpoint) -> Callable[[list[str]], np.ndarray]:
+def text_model(model: Checkpoint) -> Callable[[np.ndarray], np.ndarray]:
     import torch
-    from transformers import AutoTokenizer
 
     network = _opened(model, "SiglipTextModel")
+
+    def describe(token_ids: np.ndarray) -> np.ndarray:
+        with torch.inference_mode():
+            return network(torch.from_numpy(token_ids).to(network.device)).pooler_output.cpu().numpy()
+
+    return describe
+
+
+@cache
+def tokeniser(model: Checkpoint) -> Callable[[list[str]], np.ndarray]:
+    from transformers import AutoTokenizer
+
     try:
         tokenizer = AutoTokenizer.from_pretrained(model.folder, trust_remote_code=False)
     except (OSError, ValueError, TypeError):
@@ -56,14 +67,8 @@ def text_model(model: Checkpoint) -> Callable[[list[str]], np.ndarray]:
             f"The backbone in {model.folder} has no tokenizer. Copy the model's whole folder."
         ) from None
     # The model reads its last position, so it must get as much padding as it was trained with.
-    padding = {"padding": "max_length", "max_length": network.config.max_position_embeddings, "truncation": True}
-
-    def describe(texts: list[str]) -> np.ndarray:
-        ids = tokenizer([text.lower() for text in texts], return_tensors="pt", **padding).input_ids
-        with torch.inference_mode():
-            return network(ids.to(network.device)).pooler_output.cpu().numpy()
-
-    return describe
+    padding = {"padding": "max_length", "max_length": model.config["max_position_embeddings"], "truncation": True}
+    return lambda texts: tokenizer([text.lower() for text in texts], return_tensors="np", **padding).input_ids
 
 
 def _opened(model: Checkpoint, class_name: str) -> Any:

@@ -26,9 +26,10 @@ from pipeline.stages.embedding import embed_missing, name_vectors, stored_vector
 from pipeline.stages.running.caller import Caller
 from pipeline.store.store import Store
 from pipeline.vision.checkpoints import checkpoint
-from pipeline.vision.features import embed_images, model_key
+from pipeline.vision.features import embed_images, embed_names, model_key, reads_text
 
 BATCH = 8
+NAMES = ("lighthouse", "goldengatebridge", "half dome", "yellowstonenationalpark", "fog", "elk", "2008", "café")
 SEEDS = range(100, 120)
 
 
@@ -66,6 +67,11 @@ def speed(backbone, folder, images, **_):
             seconds[name] += time.process_time() - started
     rates = ", ".join(f"{name} {len(contents) / spent:.1f}" for name, spent in seconds.items())
     print(f"{backbone}: images a CPU second: {rates}; ratio {seconds['plain'] / seconds['fast']:.2f}")
+    for precision in ("float32", "fast") if reads_text(settings) else ():
+        embed_names(NAMES[:1], settings := VisionSettings(backbone=backbone, precision=precision))
+        started = time.process_time()
+        embed_names(NAMES, settings)
+        print(f"{backbone}: CPU seconds a name, {precision}: {(time.process_time() - started) / len(NAMES):.3f}")
 
 
 def quality(backbone, folder, images, store):
@@ -78,17 +84,19 @@ def quality(backbone, folder, images, store):
     paths, truth = [folder / f"{ids[row]}.jpeg" for row in rows], truth[rows]
     digests = [sha256(path.read_bytes()).hexdigest() for path in paths]
     readers = {digest: lambda _, path=path: path.read_bytes() for digest, path in zip(digests, paths, strict=True)}
-    vectors, figures = {}, {}
+    vectors, names, figures = {}, {}, {}
     for precision in ("float32", "fast"):
         settings = VisionSettings(backbone=backbone, precision=precision)
         embed_missing(Caller(store), readers, settings, ["whole"], Workers())
         vectors[precision] = stored_vectors(store.files, model_key(settings), "whole", pa.array(digests)).astype("f")
-    # Names are embedded in float32 at either precision.
-    names = name_vectors(Caller(store), words, settings, Workers())
+        names[precision] = name_vectors(Caller(store), words, settings, Workers())
+    if names["fast"] is not None:
+        cosines = (names["fast"] * names["float32"]).sum(axis=1)
+        print(f"{backbone}, {len(words)} names: mean cosine {cosines.mean():.4f}, least {cosines.min():.4f}")
     cosines = (vectors["fast"] * vectors["float32"]).sum(axis=1)
     print(f"{backbone}, {len(rows)} images: mean cosine {cosines.mean():.4f}, least {cosines.min():.4f}")
     for precision, matrix in vectors.items():
-        figures[precision] = [f1_by_method(matrix, truth, names, seed) for seed in SEEDS]
+        figures[precision] = [f1_by_method(matrix, truth, names[precision], seed) for seed in SEEDS]
     for method in figures["fast"][0]:
         exact, fast = (np.array([each[method] for each in figures[precision]]) for precision in vectors)
         print(f"F1 of {method}: float32 {exact.mean():.2f}, fast {fast.mean():.2f}, spread {(fast - exact).std():.2f}")

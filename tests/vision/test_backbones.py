@@ -77,6 +77,17 @@ def test_the_graph_before_rounding_is_transformers_model(folders, name):
         assert ours.run(None, {PIXELS: batch})[0].ravel() == pytest.approx(theirs, abs=2e-4)
 
 
+def test_the_text_graph_before_rounding_is_transformers_model(folders):
+    from pipeline.vision import torch_models
+    from pipeline.vision.int8.graph import TOKEN_IDS, Graph
+    from pipeline.vision.int8.running import WRITERS, session
+
+    model, ids = checkpoint(str(folders / "siglip")).text, np.random.default_rng(0).integers(32_000, size=(1, 64))
+    graph = Graph(model)
+    ours = session(graph.serialised(WRITERS[model.kind](graph))).run(None, {TOKEN_IDS: ids})[0]
+    assert ours.ravel() == pytest.approx(torch_models.text_model(model)(ids)[0], abs=2e-4)
+
+
 @pytest.mark.parametrize("name", SMALL)
 def test_fast_vectors_are_near_the_exact_ones(folders, name, model_cache):
     for view in ("whole", "top-right"):
@@ -147,15 +158,15 @@ def test_the_default_backbone_names_what_it_sees_and_prints_nothing(photos, tmp_
     code = """
 import numpy as np
 from pipeline.vision.features import VisionSettings, embed_images, embed_names
-photos, settings = [open(f"{number}.jpg", "rb").read() for number in (0, 1)], VisionSettings()
-fast, exact = (embed_images(photos, VisionSettings(precision=p), ["whole"])[0]["whole"] for p in ("fast", "float32"))
-np.savez("out", fast=fast, exact=exact, names=embed_names(["car", "pagoda", "flower", "{} 猫 " * 99], settings))
+photos = [open(f"{number}.jpg", "rb").read() for number in (0, 1)]
+names, both = ["car", "pagoda", "flower", "{} 猫 " * 99], [VisionSettings(precision=p) for p in ("fast", "float32")]
+np.savez("out", *(np.r_[embed_images(photos, each, ["whole"])[0]["whole"], embed_names(names, each)] for each in both))
 """
     from huggingface_hub.constants import HF_HOME
 
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "HF_HOME": HF_HOME}
     done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
-    fast, exact, names = (rows.astype(float) for rows in np.load("out.npz").values())
+    fast, exact = (rows.astype(float) for rows in np.load("out.npz").values())
     assert (fast * exact).sum(axis=1).min() > 0.99
-    assert (fast @ names.T).argmax(axis=1).tolist() == [1, 2]
+    assert (fast[:2] @ fast[2:].T).argmax(axis=1).tolist() == [1, 2]

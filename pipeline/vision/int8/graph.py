@@ -6,14 +6,14 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 from safetensors import safe_open
 
-from pipeline.vision.checkpoints import WEIGHTS, Checkpoint
+from pipeline.vision.checkpoints import TEXT_KIND, WEIGHTS, Checkpoint
 
 RUNTIME = "com.microsoft"
-PIXELS = "pixels"
+PIXELS, TOKEN_IDS = "pixels", "token_ids"
 
 
 class Range(NamedTuple):
-    """Of each channel of a value, over the calibration images."""
+    """Of each channel of a value, over the calibration inputs."""
 
     low: np.ndarray
     high: np.ndarray
@@ -27,10 +27,13 @@ class Graph:
         self.config, self.side, self.ranges = model.config, model.side, ranges or {}
         self.watched: dict[str, str] = {}
         self._model = model
-        pixels = helper.make_tensor_value_info(PIXELS, TensorProto.UINT8, [1, "side", "side", 3])
+        if model.kind == TEXT_KIND:
+            given = helper.make_tensor_value_info(TOKEN_IDS, TensorProto.INT64, [1, "tokens"])
+        else:
+            given = helper.make_tensor_value_info(PIXELS, TensorProto.UINT8, [1, "side", "side", 3])
         versions = [helper.make_opsetid("", 17), helper.make_opsetid(RUNTIME, 1)]
         self._onnx = helper.make_model(
-            helper.make_graph([], "backbone", [pixels], []), opset_imports=versions, ir_version=8
+            helper.make_graph([], "backbone", [given], []), opset_imports=versions, ir_version=8
         )
         self._nodes, self._constants = self._onnx.graph.node, self._onnx.graph.initializer
         # A model with a classifier on top has the backbone's weights under a prefix.

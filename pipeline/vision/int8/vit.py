@@ -1,9 +1,9 @@
-"""DINOv2 and SigLIP. Their linear layers multiply bytes, on scales found for each image; the rest is float32."""
+"""DINOv2 and SigLIP. Their linear layers multiply bytes, on scales found for each input; the rest is float32."""
 
 import cv2
 import numpy as np
 
-from pipeline.vision.int8.graph import RUNTIME, Graph, rounded
+from pipeline.vision.int8.graph import RUNTIME, TOKEN_IDS, Graph, rounded
 
 # GELU is never lower.
 GELU_FLOOR = -0.17
@@ -33,13 +33,27 @@ def write_dinov2(graph: Graph) -> str:
 def write_siglip(graph: Graph) -> str:
     positions = graph.weight("vision_model.embeddings.position_embedding.weight")
     tokens = _patches(graph, "vision_model.embeddings.patch_embedding", positions)
+    tokens = _siglip_layers(graph, tokens, "vision_model")
+    return _pooled(graph, _norm(graph, tokens, *_layer(graph, "vision_model.post_layernorm")), "vision_model.head")
+
+
+def write_siglip_text(graph: Graph) -> str:
+    words, positions = (
+        graph.weight(f"text_model.embeddings.{part}_embedding.weight") for part in ("token", "position")
+    )
+    tokens = _siglip_layers(graph, graph.op("Add", graph.op("Gather", words, TOKEN_IDS), positions), "text_model")
+    last = _norm(graph, graph.op("Slice", tokens, [-1], [2**31], [1]), *_layer(graph, "text_model.final_layer_norm"))
+    return _exact(graph, last, *_layer(graph, "text_model.head"))
+
+
+def _siglip_layers(graph: Graph, tokens: str, tower: str) -> str:
     for number in range(graph.config["num_hidden_layers"]):
-        name = f"vision_model.encoder.layers.{number}"
+        name = f"{tower}.encoder.layers.{number}"
         *heads, output = (_layer(graph, f"{name}.self_attn.{part}_proj") for part in ("q", "k", "v", "out"))
         tokens = _attend(graph, tokens, f"{name}.layer_norm1", heads, output)
         layers = _layer(graph, f"{name}.mlp.fc1"), _layer(graph, f"{name}.mlp.fc2")
         tokens = _feed(graph, tokens, f"{name}.layer_norm2", *layers, "FastGelu")
-    return _pooled(graph, _norm(graph, tokens, *_layer(graph, "vision_model.post_layernorm")), "vision_model.head")
+    return tokens
 
 
 def _pooled(graph: Graph, tokens: str, name: str) -> str:
