@@ -1,7 +1,7 @@
 """A year of tiny nights in one store, to show that no table gets slower with its small files.
 
 A night does to the store what a crawl, a run and `status` do, but computes no suggestions. A day passes for the files'
-times, so the Delta logs expire as they would.
+times, so the Delta logs expire as they would. Real nights follow, there and in a fresh store of the same photos.
 """
 
 import os
@@ -14,8 +14,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
+from pipeline.api import Collection
 from pipeline.config import Settings
+from pipeline.reports.history import FIGURES
 from pipeline.reports.status import status_of
 from pipeline.stages.embedding import keep_tidy
 from pipeline.stages.gate import judge
@@ -39,12 +42,16 @@ NIGHTS, PHOTOS_A_NIGHT = 365, 20
 EARLY, LATE = range(32, 48), range(NIGHTS - 16, NIGHTS)
 # By the last nights the store holds nine times as much.
 MOST_SLOWING = 2
+# The first is not counted: it loads the libraries, and gives each store a real run to compare the next with.
+REAL_NIGHTS = 4
+# The catalogs are the same, so this is all that a year of history may cost.
+MOST_COST_OF_AGE = 1.25
 DAY_S = 86_400
 
 
 def year(_):
     """The store is never pruned, which is the harder case. Steps that only read are left out between the windows."""
-    photos, seconds = generate(NIGHTS * PHOTOS_A_NIGHT), defaultdict(dict)
+    photos, seconds = generate((NIGHTS + REAL_NIGHTS) * PHOTOS_A_NIGHT), defaultdict(dict)
     writing = [days, raw, catalog, features, takedowns, runs, publications]
     with TemporaryDirectory() as folder:
         settings = Settings(store={"url": folder})
@@ -64,10 +71,39 @@ def year(_):
         before, after = Cost(sum(early.values())), Cost(sum(late.values()))
         is_steady = after.seconds <= MOST_SLOWING * before.seconds
         yield Row(f"The store's part of night {NIGHTS}", after, "night 40", before, None, f"ms: {steps}", is_steady)
+        yield real_nights(folder, photos)
         for work in ("The first `prune`, after that year", "The next `prune`"):
             with measured() as cost:
                 prune(Store(settings.store), settings)
             yield Row(work, cost)
+
+
+def real_nights(aged, photos):
+    """The stores take turns, and each one's quickest night counts."""
+    with TemporaryDirectory() as folder:
+        settings = Settings(run={"method": "popularity"}, compute={"workers": 1})
+        both = [Collection(url, settings) for url in (aged, Path(folder) / "fresh")]
+        pq.write_table(photos[: NIGHTS * PHOTOS_A_NIGHT], year_file := Path(folder) / "year.parquet")
+        both[1].import_files(year_file)
+        seconds = []
+        for night in range(NIGHTS, NIGHTS + REAL_NIGHTS):
+            pq.write_table(
+                photos.slice(night * PHOTOS_A_NIGHT, PHOTOS_A_NIGHT), file := Path(folder) / f"{night}.parquet"
+            )
+            seconds.append([real_night(collection, file) for collection in both])
+        old, new = map(Cost, np.min(seconds[1:], axis=0))
+        is_same = len(both[0].table("photos")) == len(photos) and both[0].table("tags") == both[1].table("tags")
+    check = f"{old.seconds / new.seconds:.2f}× the time; the live tags compared"
+    is_right = is_same and old.seconds <= MOST_COST_OF_AGE * new.seconds
+    return Row("A real night after that year", old, "a fresh store", new, None, check, is_right)
+
+
+def real_night(collection, file):
+    """The CPU seconds of all processes. `run` also gates, publishes and reports."""
+    started = sum(os.times()[:4])
+    collection.import_files(file)
+    collection.run()
+    return sum(os.times()[:4]) - started
 
 
 def days(store, settings, day, photos):
@@ -105,6 +141,7 @@ def runs(store, settings, day, photos):
     run.write("table.parquet", to_parquet(pa.table({"task": ["tags"], "batch": [0], "score": [1.0]})))
     tables = dict.fromkeys(("photo_places", "held_out"), StoredTable(files=["table.parquet"], digest=str(day)))
     counts = dict.fromkeys(("photos", "placed_photos", "withdrawn_positions", "photos_with_tags"), 1)
+    counts |= {count: 1 for _, count in FIGURES.values()}
     stage = StageRecord(key="", seconds=0, counts=counts, tables=tables)
     run.finish_stage("rank", stage)
     run.finish(plan, dict.fromkeys(STAGES, stage))
