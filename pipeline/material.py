@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from pipeline.annotation.suggesting import Looks
 from pipeline.annotation.task import Annotator
 from pipeline.hypergraph.graph import VERTEX_KINDS, Hypergraph
+from pipeline.memory import give_back_memory
 
 
 class Images(Protocol):
@@ -39,7 +40,10 @@ class Material:
 
     @cached_property
     def graph(self) -> Hypergraph:
-        return Hypergraph.read(self.read)
+        graph = Hypergraph.read(self.read)
+        # Whoever asks is about to need several times its size.
+        give_back_memory()
+        return graph
 
     def names(self, kind: str) -> pa.Array:
         """As the hypergraph's, without reading its edges."""

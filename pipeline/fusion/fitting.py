@@ -19,6 +19,7 @@ from pipeline.fusion.spelling import Spelling
 from pipeline.fusion.tag_evidence import open_tags
 from pipeline.hypergraph.graph import Hypergraph
 from pipeline.material import Material
+from pipeline.memory import give_back_memory
 from pipeline.parallel import Workers
 from pipeline.ranking import Ranker
 
@@ -37,6 +38,7 @@ def fit_fused(material: Material, settings: Settings, workers: Workers) -> Ranke
     graph = graph_of(corpus, workers) if {"social", "pixels"} & set(without) else material.graph
     stand_in = _stand_in(unlearnt, graph, facts, settings, workers) if unlearnt else None
     advisers = Advisers.of(corpus, graph, looks, settings, workers) if schooling.judges else None
+    give_back_memory()
     model = Model(_whole_lore(corpus, list(schooling.judges), settings), schooling.judges, settings)
     return FusedRanker(model, facts.bare(), advisers, stand_in, schooling)
 

@@ -21,7 +21,9 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, matrix: sp.csr_array, dtype: type = np.float32) -> "Rows":
-        return cls(matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data.astype(dtype))
+        return cls(
+            matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data.astype(dtype, copy=False)
+        )
 
     @classmethod
     def largest_first(cls, matrix: sp.csr_array) -> "Rows":

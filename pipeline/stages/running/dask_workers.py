@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any, Self
 from uuid import uuid4
 from weakref import WeakSet
 
-import pyarrow as pa
-
 from pipeline.config import ComputeSettings
+from pipeline.memory import give_back_memory
 from pipeline.parallel import Result, Workers
 from pipeline.stages.running.progress import Track
 
@@ -45,6 +44,7 @@ class DaskWorkers(Workers):
         for future in list(self._futures):
             future.release()
         self._cleanup.close()
+        give_back_memory()
 
     @cached_property
     def connection(self) -> "Connection":
@@ -81,8 +81,8 @@ class DaskWorkers(Workers):
     def _results(
         self, function: Callable[..., Result], parts: Sequence[Any], shared: Sequence[Any], label: str
     ) -> Iterator[Result]:
-        # Arrow keeps what it has freed, and a worker in this process may need the room.
-        pa.default_memory_pool().release_unused()
+        # A lead shares its process with a worker.
+        give_back_memory()
         with self.connection.explaining(label):
             sent = [self._send(each) for each in shared]
             futures = (self._submit(function, part, sent, (label, uuid4().hex)) for part in parts)

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
-import pyarrow as pa
 from distributed import Queue, worker_client
 from distributed.protocol import pickle
 
@@ -72,9 +71,5 @@ def _lead(job: Job[Result], name: str, settings: ComputeSettings, root: str) -> 
             return pickle.loads(connection.outcome(replies.get(asynchronous=True)))
 
         caller = RelayedCaller(send, root)
-        try:
-            with caller.forwarding_log(), DaskWorkers(settings, caller.track, connection) as workers:
-                return job(caller, workers)
-        finally:
-            # The worker lives on, and Arrow would keep what the job has freed.
-            pa.default_memory_pool().release_unused()
+        with caller.forwarding_log(), DaskWorkers(settings, caller.track, connection) as workers:
+            return job(caller, workers)
