@@ -1,9 +1,13 @@
 """Freed memory that still counts against a worker's limit."""
 
+import ctypes
+import platform
+
 import pyarrow as pa
 
 
 def give_back_memory() -> None:
-    """Arrow and the C library each keep what was freed, for reuse by only the same allocator and thread."""
-    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
-        pool.release_unused()
+    """Arrow and glibc each keep what was freed, for reuse by only the same allocator and thread."""
+    pa.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

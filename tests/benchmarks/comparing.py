@@ -1,6 +1,5 @@
 """What a piece of work costs, and one line of the table of results."""
 
-import ctypes
 import gc
 import re
 import time
@@ -8,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import pyarrow as pa
+from pipeline.memory import give_back_memory
 
 
 @dataclass
@@ -48,8 +47,7 @@ def figure(value):
 def measured():
     """The CPU time of the block, and the most memory that it added to this process. It needs Linux and glibc."""
     gc.collect()
-    pa.default_memory_pool().release_unused()
-    ctypes.CDLL(None).malloc_trim(0)
+    give_back_memory()
     Path("/proc/self/clear_refs").write_text("5")  # Starts the peak afresh.
     cost, held, started = Cost(), _megabytes("VmRSS"), time.process_time()
     yield cost

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from distributed import Client
 
 from pipeline.api import Collection
 from tests import servers
@@ -21,11 +23,14 @@ DUMMY_KEYS = {"AWS_ACCESS_KEY_ID": "testing", "AWS_SECRET_ACCESS_KEY": "testing"
 
 
 def measure_remote(photos, folder, method, workers, memory_limit):
-    """From an S3 server, on a cluster that was started apart. The memory is that of the command alone."""
+    """From an S3 server, on a cluster that was started apart."""
     os.environ.update(DUMMY_KEYS)
     with servers.s3() as endpoint, servers.dask_cluster(folder, workers, ("--memory-limit", memory_limit)) as address:
         settings = {"STORE__ENDPOINT_URL": endpoint, "STORE__REGION": "us-east-1"}
-        return measure(photos, f"s3://{servers.BUCKET}/store", method, ("--scheduler", address), settings=settings)
+        figures = measure(photos, f"s3://{servers.BUCKET}/store", method, ("--scheduler", address), settings=settings)
+        with Client(address, set_as_default=False) as client:
+            peaks = client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        return figures | {"worker_gb": sorted(round(kibibytes * 1024 / 1e9, 2) for kibibytes in peaks.values())}
 
 
 def measure(photos, store, method, cluster, **options):
