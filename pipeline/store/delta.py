@@ -1,18 +1,23 @@
 """A Delta table that many processes may change at once, and whose log holds no ids."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from deltalake import CommitProperties, DeltaTable
 from deltalake.exceptions import CommitFailedError, TableNotFoundError
 from deltalake.table import TableMerger
+from deltalake.transaction import AddAction, RemoveAction
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_random_exponential
 
 from pipeline.errors import StoreError
+from pipeline.store.data_files import FILE_BYTES, DataFiles, milliseconds_now
 from pipeline.store.faults import explained
 from pipeline.store.files import Files
+from pipeline.store.spool import Shelf, Spool
 
 ABSENT = -1  # The version of a table that was never written.
 # Vacuum leaves the log, so an id in a file's statistics would outlive its row.
@@ -24,12 +29,18 @@ NO_REBASE = CommitProperties(max_commit_retries=0)
 # Longer than any reader or writer holds a version.
 VACUUM_AFTER_HOURS = 24
 MOST_SMALL_FILES = 8
-SMALL_FILE_BYTES = 8 * 2**20
+SMALL_FILE_BYTES = FILE_BYTES // 2
+# One at a time, since each is held until it is written.
+COMPACTION: dict[str, Any] = {"target_size": 2 * FILE_BYTES, "max_concurrent_tasks": 1, "commit_properties": NO_REBASE}
 # A scan gives up to 8,192 rows a batch.
 BATCHES_A_PART = 12
 
 Shrink = Callable[[pa.Table], pa.Table]
 """Takes a part of a table to the little that is wanted of it, so that the whole is never held."""
+Mark = Callable[[pa.Table], np.ndarray | pa.Array | pa.ChunkedArray]
+"""Says yes or no of each row."""
+Renew = Callable[[Shelf[pa.Table], Spool], Iterable[pa.Table]]
+"""From the rows that were taken out of a table to those that are put in."""
 
 retry_lost_race = retry(
     retry=retry_if_exception_type(CommitFailedError),
@@ -44,7 +55,11 @@ def _whole(part: pa.Table) -> pa.Table:
 
 
 class Table:
-    """Rows change only by merges. deltalake's other writers fail on paths such as `Photos [2024]`."""
+    """A small table changes by deltalake's merge, and a large one by `rewrite`.
+
+    A merge holds all its new rows, and every file in which it has found no change yet. deltalake's other writers fail
+    on paths such as `Photos [2024]`.
+    """
 
     def __init__(self, files: Files, path: str, schema: pa.Schema) -> None:
         self._files, self._path, self._url = files, path, files.url(path)
@@ -98,18 +113,41 @@ class Table:
             (merger.when_matched_update(updates) if updates else merger).execute()
 
     @retry_lost_race
-    def replace(self, rows: pa.Table, key: Sequence[str], where: str) -> None:
-        """Put `rows` in place of those that match. `where` goes into the log, so it must name no photo or owner."""
-        with self._writing() as table:
-            merger = _merger(table, rows, key).when_not_matched_insert_all().when_matched_update_all()
-            merger.when_not_matched_by_source_delete(f"old.{where}").execute()
+    def rewrite(self, columns: Sequence[str], is_taken: Mark, renew: Renew | None = None) -> None:
+        """Take out the rows that `is_taken` marks by their `columns`, and put in what `renew` gives, in one commit.
+
+        Only the files that hold such a row are written again.
+        """
+        if not (renew or self._open()):
+            return
+        with self._writing() as table, Spool() as spool:
+            files = DataFiles(table, self._files.delta_options, self.schema)
+            touched = [
+                path
+                for path in files.sizes
+                if any(np.any(np.asarray(is_taken(c))) for c in files.chunks(path, columns))
+            ]
+
+            def rows() -> Iterator[pa.Table]:
+                taken = []
+                for chunk in (chunk for path in touched for chunk in files.chunks(path, self.schema.names)):
+                    marks = np.asarray(is_taken(chunk))
+                    if renew and marks.any():
+                        taken.append(spool.put(chunk.filter(marks)))
+                    yield chunk.filter(~marks)
+                yield from renew(Shelf(taken), spool) if renew else ()
+
+            actions: list[AddAction | RemoveAction] = list(files.write(rows()))
+            actions += [RemoveAction(path, True, milliseconds_now(), files.sizes[path], {}) for path in touched]
+            if actions:
+                table.create_write_transaction(actions, "append", table.schema(), commit_properties=NO_REBASE)
 
     @retry_lost_race
-    def delete(self, rows: pa.Table, key: Sequence[str], condition: str | None = None) -> None:
-        """Delete the rows that have the key of one of `rows`, if `condition` over `old` and `new` holds."""
+    def delete(self, rows: pa.Table, key: Sequence[str]) -> None:
+        """Delete the rows that have the key of one of `rows`."""
         if rows and (table := self._open()):
             with self._using(table):
-                _merger(table, rows, key).when_matched_delete(condition).execute()
+                _merger(table, rows, key).when_matched_delete().execute()
 
     @retry_lost_race
     def append_after(self, decide: Callable[[pa.Table], pa.Table], key: Sequence[str]) -> None:
@@ -138,7 +176,7 @@ class Table:
         """Join small files, and delete those that no recent version needs."""
         if table := self._open():
             with self._using(table):
-                table.optimize.compact(commit_properties=NO_REBASE)
+                table.optimize.compact(**COMPACTION)
                 table.vacuum(VACUUM_AFTER_HOURS, dry_run=False, enforce_retention_duration=False, full=True)
 
     @contextmanager
@@ -147,7 +185,7 @@ class Table:
         with self._using(self._open_or_create()) as table:
             sizes = table.get_add_actions().column("size_bytes").to_pylist()
             if sum(size < SMALL_FILE_BYTES for size in sizes) >= MOST_SMALL_FILES:
-                table.optimize.compact(commit_properties=NO_REBASE)
+                table.optimize.compact(**COMPACTION)
             yield table
 
     @contextmanager

@@ -10,8 +10,7 @@ from pipeline.config import Settings
 from pipeline.errors import InputError
 from pipeline.parallel import Workers
 from pipeline.stages.upkeep.takedown import purge
-from pipeline.store.catalog import CRAWLED_ONLY
-from pipeline.store.delta import Table
+from pipeline.store.catalog import CRAWLED_ONLY, Catalog
 from pipeline.store.schemas import PHOTOS
 from pipeline.store.store import Store
 from pipeline.tags.cleaning import clean_tags
@@ -88,7 +87,7 @@ def test_an_import_cut_short_is_completed_by_the_next_and_undoes_no_later_edit(c
 
     a = write_rows("a.jsonl", [photo(1, title="from a"), photo("")])
     with monkeypatch.context() as patch:
-        patch.setattr(Table, "replace", fail)
+        patch.setattr(Catalog, "_put_in_quarantine", fail)
         with pytest.raises(OSError, match="disk full"):
             collection.import_files(a)
     collection.import_files(write_rows("b.jsonl", [photo(1, title="from b")]))
