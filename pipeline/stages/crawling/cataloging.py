@@ -44,8 +44,8 @@ def catalog_recheck(store: Store, batch: Batch, forgotten: Erased) -> int:
 def catalog_owners(store: Store, replies: Sequence[Reply], forgotten: Erased) -> None:
     """The owners' own rows go last, since they say that the rest is in."""
     owners = read_owners(replies)
-    stored = store.catalog.read(OWNERS, extra=["contacts_observed_at", "groups_observed_at"])
-    stored = stored.filter(pc.field("owner_id").isin(pa.array([owner.owner_id for owner in owners], pa.string())))
+    times = ["owner_id", "contacts_observed_at", "groups_observed_at"]
+    stored = store.catalog.among(OWNERS, times, [owner.owner_id for owner in owners])
     for dataset, lists in ((CONTACTS, "contacts"), (MEMBERSHIPS, "groups")):
         # An older list would bring back what a newer one dropped.
         listed_at = dict(zip(stored["owner_id"].to_pylist(), stored[f"{lists}_observed_at"].to_pylist(), strict=True))

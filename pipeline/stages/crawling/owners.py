@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import reduce
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.flickr.client import Flickr
@@ -22,12 +24,18 @@ OWNERS_A_COMMIT = 100
 def due_owners(store: Store, where: str, max_age_days: float) -> list[str]:
     """Owners of the photos that match, with anything unknown or too old. Those tried longest ago come first."""
     times = [f"{fact}_observed_at" for fact in OWNERS.facts]
-    wanted = pc.unique(store.catalog.select(PHOTOS, ["owner_id"], where)["owner_id"])
-    known = store.catalog.read(OWNERS, extra=["observed_at", *times]).filter(pc.field("owner_id").isin(wanted))
-    owners, rows = wanted.to_pylist(), {row["owner_id"]: row for row in known.to_pylist()}
     fresh_after = datetime.now(UTC) - timedelta(days=max_age_days)
-    due = [owner for owner in owners if min(rows.get(owner, {}).get(time) or NEVER for time in times) <= fresh_after]
-    return sorted(due, key=lambda owner: (rows.get(owner, {}).get("observed_at", NEVER), owner))
+
+    def judged(owners: pa.Table) -> pa.Table:
+        is_fresh = reduce(pc.and_, (pc.greater(owners[time], fresh_after) for time in times))
+        return owners.drop_columns(times).append_column("is_fresh", is_fresh)
+
+    each_once = store.catalog.gather(PHOTOS, ["owner_id"], lambda part: pa.table({"id": part[0].unique()}), where)
+    known, wanted = store.catalog.gather(OWNERS, ["owner_id", "observed_at", *times], judged), each_once[0].unique()
+    known = known.take(pc.index_in(wanted, known["owner_id"]))
+    owners = pa.table({"tried_at": known["observed_at"].fill_null(NEVER), "id": wanted})
+    due = owners.filter(pc.invert(known["is_fresh"].fill_null(False)))
+    return due.sort_by([("tried_at", "ascending"), ("id", "ascending")])["id"].to_pylist()
 
 
 def refresh_owners(store: Store, flickr: Flickr, owner_ids: Sequence[str], track: Track) -> int:

@@ -19,6 +19,7 @@ from pipeline.store.days import CrawlDay
 from pipeline.store.raw import Batch
 from pipeline.store.records import Record
 from pipeline.store.schemas import PHOTOS
+from pipeline.store.spool import ROWS_A_CHUNK
 from pipeline.store.store import Store
 
 
@@ -43,9 +44,13 @@ def rebuild(store: Store, track: Track) -> Rebuilt:
                 catalog_recheck(store, batch, forgotten)
             elif (day := days.get(batch.subject)) and _reached_catalog(store, batch, day):
                 catalog_search(store, batch, Query(**day.query), day.day, forgotten)
-    with minding_takedowns(store) as forgotten:
-        shown = store.catalog.select(PHOTOS, ["photo_id"], "image_url IS NOT NULL")["photo_id"]
-        record_downloads(store, shown.to_pylist() if store.files.exists("images") else (), forgotten)
+    if store.files.exists("images"):
+        with minding_takedowns(store) as forgotten:
+            unrecorded = store.catalog.gather(PHOTOS, ["photo_id"], store.catalog.imageless(), "image_url IS NOT NULL")[
+                0
+            ]
+            for start in range(0, len(unrecorded), ROWS_A_CHUNK):
+                record_downloads(store, unrecorded.slice(start, ROWS_A_CHUNK).to_pylist(), forgotten)
     lost_days = _reopen_lost_days(store)
     return Rebuilt(batches=len(batches), photos=store.catalog.count(PHOTOS), lost_days=lost_days)
 

@@ -50,11 +50,11 @@ def recheck(store: Store, settings: Settings, track: Track) -> Rechecked:
 def _recheck(store: Store, settings: Settings, track: Track) -> Rechecked:
     budget = settings.recheck.calls
     owners = due_owners(store, "is_crawled", settings.crawl.social_max_age_days) if settings.crawl.social else []
-    due = _due_photos(store, settings.recheck.after_days)
-    owners = owners[: int(max(budget * OWNERS_SHARE_OF_CALLS, budget - len(due))) // CALLS_PER_OWNER]
+    due, due_count = _due_photos(store, settings.recheck.after_days, budget)
+    owners = owners[: int(max(budget * OWNERS_SHARE_OF_CALLS, budget - due_count)) // CALLS_PER_OWNER]
     photo_ids = list(due)[: budget - CALLS_PER_OWNER * len(owners)]
     if not photo_ids and not owners:
-        return Rechecked(still_due=len(due))
+        return Rechecked(still_due=due_count)
 
     with Flickr(settings.flickr, is_backfill=True) as flickr:
         replies, patience = {}, Patience()
@@ -70,7 +70,7 @@ def _recheck(store: Store, settings: Settings, track: Track) -> Rechecked:
                 _refuse_if_implausible(store, gone, replies, due, settings.recheck.max_purge_share)
                 purge(store, gone, settings)
         fetched = refresh_owners(store, flickr, owners, track)
-    counts = {"owners": fetched, "still_due": len(due) - len(replies), "calls": flickr.calls}
+    counts = {"owners": fetched, "still_due": due_count - len(replies), "calls": flickr.calls}
     return Rechecked(refreshed=refreshed, purged=len(gone), **counts)
 
 
@@ -87,22 +87,25 @@ def _refuse_if_implausible(
         )
 
 
-def _due_photos(store: Store, after_days: float) -> dict[str, str]:
-    """With their owners, longest unseen first. Within one day of that the order is as good as random.
+def _due_photos(store: Store, after_days: float, most: int) -> tuple[dict[str, str], int]:
+    """The `most` longest unseen, with their owners, and how many are due in all.
 
-    Otherwise one deleted album, seen in one reply, could fill a night's check and look like a fault of Flickr's.
+    Within one day the order is as good as random. Otherwise one deleted album, seen in one reply, could fill a night's
+    check and look like a fault of Flickr's.
     """
     now = datetime.now(UTC)
-    before = now - timedelta(days=after_days)
-    photos = store.catalog.select(
-        PHOTOS, ["photo_id", "owner_id", "observed_at"], f"{CRAWLED_ONLY} AND observed_at <= '{before.isoformat()}'"
-    )
-    seen, day = photos["observed_at"], pc.floor_temporal(photos["observed_at"], unit="day")
-    # Today's keep their time, or a second check on one day would take the same photos.
-    photos = photos.append_column("day", pc.if_else(pc.equal(day.cast(pa.date32()), now.date()), seen, day))
-    photos = photos.append_column("mixed", pc.utf8_reverse(photos["photo_id"]))
-    photos = photos.sort_by([("day", "ascending"), ("mixed", "ascending")])
-    return dict(zip(photos["photo_id"].to_pylist(), photos["owner_id"].to_pylist(), strict=True))
+    is_due = f"{CRAWLED_ONLY} AND observed_at <= '{(now - timedelta(days=after_days)).isoformat()}'"
+
+    def first(photos: pa.Table) -> pa.Table:
+        seen, day = photos["observed_at"], pc.floor_temporal(photos["observed_at"], unit="day")
+        # Today's keep their time, or a second check on one day would take the same photos.
+        day = pc.if_else(pc.equal(day.cast(pa.date32()), now.date()), seen, day)
+        turns = pa.table({"day": day, "mixed": pc.utf8_reverse(photos["photo_id"])})
+        return photos.take(pc.sort_indices(turns, [("day", "ascending"), ("mixed", "ascending")])[:most])
+
+    count = store.catalog.count_among(PHOTOS, where=is_due)
+    photos = first(store.catalog.gather(PHOTOS, ["photo_id", "owner_id", "observed_at"], first, is_due))
+    return dict(zip(photos["photo_id"].to_pylist(), photos["owner_id"].to_pylist(), strict=True)), count
 
 
 def _refresh(store: Store, replies: list[Reply]) -> int:
