@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import pyarrow as pa
-
 from pipeline.errors import InputError
 from pipeline.flickr.photos import at, listed
 from pipeline.importers.json_files import decode, rows_of
@@ -15,7 +13,7 @@ from pipeline.importers.replies import is_reply
 from pipeline.importers.sources import Source
 from pipeline.importers.wanted import Wanted
 from pipeline.quality.columns import NoDatasetError
-from pipeline.quality.parsed import Damage, Origin
+from pipeline.quality.parsed import Chunk, Damage
 
 PHOTO_FILE = re.compile(r"photo_\d+\.json", re.IGNORECASE)
 PROFILE_FILE = "account_profile.json"
@@ -40,7 +38,7 @@ def is_export_file(source: Source) -> bool:
     return source.within.name == PROFILE_FILE or bool(PHOTO_FILE.fullmatch(source.within.name))
 
 
-def read_account_export(name: str, sources: Sequence[Source], wanted: Wanted) -> tuple[pa.Table, Origin]:
+def read_account_export(name: str, sources: Sequence[Source], wanted: Wanted) -> Iterator[Chunk]:
     """Rows are numbered in the order of the files' names."""
     profiles = {}
     for source in sources:

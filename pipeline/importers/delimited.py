@@ -18,7 +18,7 @@ from pipeline.importers.lines import MAX_LINE_LENGTH, lines_of, open_text, read_
 from pipeline.importers.sources import Source
 from pipeline.importers.wanted import Wanted
 from pipeline.quality.cells.text import matches
-from pipeline.quality.parsed import Origin
+from pipeline.quality.parsed import Chunk
 
 DELIMITERS = ",;\t|"
 LINES_SAMPLED = 300
@@ -32,7 +32,7 @@ class Dialect(NamedTuple):
     """Whether a space follows each delimiter."""
 
 
-def read_delimited(source: Source, wanted: Wanted) -> tuple[pa.Table, Origin]:
+def read_delimited(source: Source, wanted: Wanted) -> Iterator[Chunk]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
     with open_text(source, wanted.settings.encoding) as text:
         blocks = read_blocks(text, source.name)
@@ -49,8 +49,9 @@ def read_delimited(source: Source, wanted: Wanted) -> tuple[pa.Table, Origin]:
         for block in chain(["".join(sample[start:])], blocks):
             columns = _plain_columns(block, header, dialect, grid.places)
             if not (columns and grid.add_if_sound(columns)):
-                grid.add_records(cutter.records(block))
-        return grid.finish()
+                yield from grid.add_records(cutter.records(block))
+            yield from grid.ended_chunks()
+        yield from grid.ended_chunks(is_last=True)
 
 
 def _find_header(lines: list[str], wanted: Wanted) -> tuple[Header, Dialect, int]:
@@ -87,7 +88,7 @@ def _plain_columns(block: str, header: Header, dialect: Dialect, places: Mapping
         )
     except pa.ArrowInvalid:
         return {}
-    return {name: cells.combine_chunks() for name, cells in zip(places, table.columns, strict=True)}
+    return dict(zip(places, table.combine_chunks().to_batches()[0].columns, strict=True))
 
 
 @dataclass

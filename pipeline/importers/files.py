@@ -10,8 +10,6 @@ from functools import partial
 from glob import escape
 from pathlib import Path
 
-import pyarrow as pa
-
 from pipeline.config import FileSettings
 from pipeline.errors import InputError
 from pipeline.importers.account_export import PHOTO_FILE, PROFILE_FILE, is_export_file, read_account_export
@@ -22,7 +20,8 @@ from pipeline.importers.parquet import column_names, read_parquet
 from pipeline.importers.sources import Source, file_source, folder_sources, joint_digest, shown, zip_sources
 from pipeline.importers.wanted import Wanted
 from pipeline.importers.workbooks import read_sheet, sheet_names
-from pipeline.quality.parsed import Origin, Parsed
+from pipeline.quality.parsed import Chunk, Parsed, parse_chunks
+from pipeline.store.spool import Shelf, Spool
 from pipeline.xmp.shots import IMAGE_SUFFIXES, RAW_SUFFIXES
 
 PARQUET = (".parquet", ".pq")
@@ -41,12 +40,21 @@ class Part:
 
     name: str
     digest: str
-    read_cells: Callable[[Wanted], tuple[pa.Table, Origin]]
+    chunks: Callable[[Wanted], Iterator[Chunk]]
+
+    def read_cells(self, wanted: Wanted) -> Chunk:
+        [whole] = self.chunks(wanted)
+        return whole
 
     def read(self, settings: FileSettings) -> Parsed:
         """Raises InputError if the table as a whole cannot be read. Bad rows are left for `validate`."""
         table, origin = self.read_cells(Wanted(settings))
         return Parsed.from_table(table, settings, origin)
+
+    def read_in_chunks(self, settings: FileSettings, spool: Spool) -> Shelf[Parsed]:
+        """As `read`, in memory that does not grow with the table."""
+        with Spool() as cells:
+            return parse_chunks(cells.shelve(self.chunks(Wanted(settings, is_chunked=True))), settings, spool.put)
 
 
 @dataclass(frozen=True)

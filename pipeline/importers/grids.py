@@ -14,7 +14,7 @@ from pipeline.importers.batches import Tally, batched
 from pipeline.importers.wanted import Wanted
 from pipeline.importers.yfcc import yfcc_names
 from pipeline.quality.cells.text import text_array
-from pipeline.quality.parsed import Damage, Origin
+from pipeline.quality.parsed import Chunk, Damage, Origin
 from pipeline.spreadsheets import unescape_formulas
 
 MAX_TITLE_ROWS = 50
@@ -65,21 +65,23 @@ class Grid:
     """Gathers the rows after a header."""
 
     def __init__(self, name: str, header: Header, wanted: Wanted) -> None:
-        self._name, self._header, self._wanted, self._tally = name, header, wanted, Tally(name)
+        self._name, self._header, self._wanted, self._tally = name, header, wanted, Tally(name, wanted.is_chunked)
         found = wanted.match(header.names, name)
         self.places = {each: header.names.index(each) for each in found.values()}
         """The names of the columns to read, and their positions."""
         self._key = next(found[column] for column in wanted.required if column in found)
         """A column whose cell shows that a row is neither blank nor a header."""
-        self._chunks: dict[str, list[pa.Array]] = {column: [] for column in self.places}
+        self._batches: dict[str, list[pa.Array]] = {column: [] for column in self.places}
         self._last_number, self._row_numbers = header.row_number, array("q")
         self._damage: dict[int, Damage] = {}
         # Of a damaged row's cells only the first is surely in its place, and only an id is of use in the quarantine.
         self._cells_trusted = int(wanted.required[0] in wanted.recognise(header.names[:1]))
 
-    def add_records(self, records: Iterable[Record]) -> None:
+    def add_records(self, records: Iterable[Record]) -> Iterator[Chunk]:
+        """Yields the chunks that they fill."""
         for batch in batched(self._rows(records)):
             self._add({each: text_array([row[at] for row in batch], pa.string()) for each, at in self.places.items()})
+            yield from self.ended_chunks()
 
     def add_if_sound(self, columns: Mapping[str, pa.Array]) -> bool:
         """Rows that were cut by other means, unless one may be blank or a header."""
@@ -92,12 +94,18 @@ class Grid:
         self._add(columns)
         return True
 
-    def finish(self) -> tuple[pa.Table, Origin]:
-        columns = {column: _joined(self._chunks.pop(column)) for column in self.places}
+    def ended_chunks(self, is_last: bool = False) -> Iterator[Chunk]:
+        if self._tally.ends_chunk(is_last):
+            yield self._chunk()
+
+    def _chunk(self) -> Chunk:
+        columns = {column: _joined(self._batches.pop(column)) for column in self.places}
+        row_numbers, damage = self._row_numbers, self._damage
+        self._batches, self._row_numbers, self._damage = {column: [] for column in self.places}, array("q"), {}
         return pa.table(columns), Origin(
             self._name,
-            self._row_numbers,
-            damage=self._damage,
+            row_numbers,
+            damage=damage,
             misshapen={column: np.asarray(pc.is_in(cells, pa.array(ERRORS))) for column, cells in columns.items()},
             unread_columns=[each for each in self._header.names if each not in columns],
             is_localised=True,
@@ -106,9 +114,9 @@ class Grid:
 
     def _add(self, columns: Mapping[str, pa.Array]) -> None:
         self._tally.add_rows(len(columns[self._key]))
-        self._tally.add_cells(columns)
+        self._tally.add_cells(len(columns[self._key]), columns)
         for column, cells in columns.items():
-            self._chunks[column].append(cells)
+            self._batches[column].append(cells)
 
     def _rows(self, records: Iterable[Record]) -> Iterator[Sequence[str]]:
         for cells, text in records:
@@ -138,6 +146,6 @@ class Grid:
         return f"the row has {len(cells)} cells where {model} has {header.named_width}"
 
 
-def _joined(chunks: list[pa.Array]) -> pa.Array:
-    text = pa.chunked_array(chunks, pa.string()).combine_chunks()
+def _joined(batches: list[pa.Array]) -> pa.Array:
+    text = pa.chunked_array(batches, pa.string()).combine_chunks()
     return unescape_formulas(text) if pc.starts_with(text, "'").true_count else text

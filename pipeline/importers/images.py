@@ -48,15 +48,18 @@ def file_row(path: Path, before: Mapping[str, str] | None) -> dict[str, str]:
         return row | {"digest": sha256(bytes(path)).hexdigest(), "stamp": ""}
 
 
+def possible_ids(folder: Path, path: Path) -> list[str]:
+    """The photos that the file may be named for, the likeliest first."""
+    relative, flickr = path.relative_to(folder), FLICKR_NAME.fullmatch(path.stem)
+    names = [relative.as_posix(), relative.with_suffix("").as_posix(), path.name, path.stem]
+    return names + [name for name in (flickr.groups() if flickr else ()) if name]
+
+
 def match_images(folder: Path, files: list[Path], photo_ids: Container[str]) -> dict[str, Path]:
     """Several files for a photo in one folder are sizes or formats of one image. The largest sound one is taken."""
     found = defaultdict(list)
     for path in files:
-        relative, flickr = path.relative_to(folder), FLICKR_NAME.fullmatch(path.stem)
-        names = (relative.as_posix(), relative.with_suffix("").as_posix(), path.name, path.stem)
-        if photo_id := next(
-            (name for name in (*names, *(flickr.groups() if flickr else ())) if name in photo_ids), None
-        ):
+        if photo_id := next((name for name in possible_ids(folder, path) if name in photo_ids), None):
             found[photo_id].append(path)
     for photo_id, paths in found.items():
         if other := next((path for path in paths if path.parent != paths[0].parent), None):

@@ -9,7 +9,6 @@ from typing import Any
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
-import pyarrow as pa
 
 from pipeline.errors import InputError
 from pipeline.flickr.bodies import from_xml
@@ -19,7 +18,7 @@ from pipeline.importers.replies import is_reply, photo_rows
 from pipeline.importers.sources import Source
 from pipeline.importers.wanted import Wanted
 from pipeline.quality.columns import NoDatasetError
-from pipeline.quality.parsed import Damage, Origin
+from pipeline.quality.parsed import Chunk, Damage
 
 MAX_NESTING = 100
 ALL_BUT_BRACKETS = re.compile(r'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.?)*+"?)++', re.DOTALL)
@@ -37,14 +36,15 @@ DECODER = json.JSONDecoder(
 )
 
 
-def read_json(name: str, sources: Sequence[Source], wanted: Wanted) -> tuple[pa.Table, Origin]:
+def read_json(name: str, sources: Sequence[Source], wanted: Wanted) -> Iterator[Chunk]:
     """A file of JSON Lines numbers its rows by line. Anything else numbers its objects."""
     if len(sources) == 1:
         with open_text(sources[0], wanted.settings.encoding) as text:
             if _has_lines(text):
-                return read_objects(name, _line_entries(text, name), "line", wanted)
+                yield from read_objects(name, _line_entries(text, name), "line", wanted)
+                return
     rows = (row for source in sources for row in _file_rows(source, wanted))
-    return read_objects(name, enumerate(rows, 1), "object", wanted)
+    yield from read_objects(name, enumerate(rows, 1), "object", wanted)
 
 
 def decode(text: str) -> Any:

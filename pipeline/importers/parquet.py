@@ -11,7 +11,7 @@ from pipeline.errors import InputError
 from pipeline.importers.batches import Tally
 from pipeline.importers.sources import Source
 from pipeline.importers.wanted import Wanted
-from pipeline.quality.parsed import Origin
+from pipeline.quality.parsed import Chunk, Origin
 
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 ROWS_A_READ = 1_000  # One value of a dictionary may stand in every row, so a batch can be far larger than its file.
@@ -22,31 +22,52 @@ def column_names(source: Source) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*file.schema_arrow.names, *_partition(source)]))
 
 
-def read_parquet(name: str, sources: Sequence[Source], wanted: Wanted) -> tuple[pa.Table, Origin]:
+def read_parquet(name: str, sources: Sequence[Source], wanted: Wanted) -> Iterator[Chunk]:
     """The files have the same column names."""
     names = column_names(sources[0])
     chosen = list(dict.fromkeys(wanted.match(names, name).values()))
-    parts, tally = [], Tally(name)
+    tally, empty_tables = Tally(name, wanted.is_chunked), []
     for source in sources:
         with _opened(source) as file:
             tally.add_rows(file.metadata.num_rows)
+            empty_tables.append(_columns(pa.Table.from_batches([], file.schema_arrow), source, chosen))
+    no_rows = _joined(empty_tables, name)
+    batches, first_row = [no_rows], 1
+
+    def chunk() -> Chunk:
+        nonlocal batches, first_row
+        table, batches = _joined(batches, name), [no_rows]
+        numbers, first_row = range(first_row, first_row + len(table)), first_row + len(table)
+        return table, Origin(name, numbers, unread_columns=[column for column in names if column not in chosen])
+
+    for source in sources:
+        with _opened(source) as file:
             stored = [column for column in chosen if column in file.schema_arrow.names]
-            batches = []
             for batch in file.iter_batches(ROWS_A_READ, columns=stored, use_threads=False):
-                batch = batch.cast(pa.schema(map(_without_dictionary, batch.schema)))
-                batch.validate(full=True)  # Reading does not check that text is UTF-8.
-                tally.add_cells(dict(zip(batch.column_names, batch.columns, strict=True)))
-                batches.append(batch)
-            part = pa.Table.from_batches(batches) if batches else file.schema_arrow.empty_table().select(stored)
-        for column, value in _partition(source).items():
-            if column in chosen and column not in stored:
-                part = part.append_column(column, pa.repeat(pa.scalar(value, pa.string()), len(part)))
-        parts.append(part)
+                batches.append(cells := _columns(pa.Table.from_batches([batch]), source, chosen))
+                cells.validate(full=True)  # Reading does not check that text is UTF-8.
+                tally.add_cells(len(cells), dict(zip(cells.column_names, cells.columns, strict=True)))
+                if tally.ends_chunk():
+                    yield chunk()
+    if tally.ends_chunk(is_last=True):
+        yield chunk()
+
+
+def _columns(stored: pa.Table, source: Source, chosen: Sequence[str]) -> pa.Table:
+    table = stored.select([place for place, column in enumerate(stored.column_names) if column in chosen])
+    if (plain := pa.schema(map(_without_dictionary, table.schema))) != table.schema:
+        table = table.cast(plain)
+    for column, value in _partition(source).items():
+        if column in chosen and column not in table.column_names:
+            table = table.append_column(column, pa.repeat(pa.scalar(value, pa.string()), len(table)))
+    return table
+
+
+def _joined(tables: Sequence[pa.Table], name: str) -> pa.Table:
     try:
-        table = pa.concat_tables(parts, promote_options="permissive").combine_chunks()
+        return pa.concat_tables(tables, promote_options="permissive").combine_chunks()
     except pa.ArrowException as error:
         raise InputError(f"{name} differ in the type of a column. Import them one by one.") from error
-    return table, Origin(name, unread_columns=[column for column in names if column not in chosen])
 
 
 def _without_dictionary(field: pa.Field) -> pa.Field:

@@ -13,6 +13,8 @@ class Wanted:
     """The columns of one of the catalog's datasets. A subclass asks for another kind of table."""
 
     settings: FileSettings
+    is_chunked: bool = False
+    """Otherwise the table comes as one chunk."""
     required: ClassVar[tuple[str, ...]] = columns.REQUIRED["photos"]
     """Of the usual table. The first names its rows."""
     list_column: ClassVar[str] = "tags"

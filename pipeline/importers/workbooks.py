@@ -8,14 +8,12 @@ from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 from tempfile import TemporaryFile
 
-import pyarrow as pa
-
 from pipeline.errors import InputError
 from pipeline.importers import sheet_process
 from pipeline.importers.grids import MAX_TITLE_ROWS, Grid, Header, possible_headers
 from pipeline.importers.sources import Source, zip_sources
 from pipeline.importers.wanted import Wanted
-from pipeline.quality.parsed import Origin
+from pipeline.quality.parsed import Chunk
 
 REFUSALS = {
     sheet_process.NEEDS_PASSWORD: "needs a password. Save it without one.",
@@ -30,13 +28,13 @@ def sheet_names(source: Source) -> list[str]:
         return next(lines)
 
 
-def read_sheet(name: str, source: Source, sheet_name: str, wanted: Wanted) -> tuple[pa.Table, Origin]:
+def read_sheet(name: str, source: Source, sheet_name: str, wanted: Wanted) -> Iterator[Chunk]:
     with _printed(source, sheet_name) as rows:
         top = list(islice(rows, MAX_TITLE_ROWS + 1))
         header = max(possible_headers(top, wanted), key=lambda each: each.merit(wanted), default=Header([], 0))
         grid = Grid(name, header, wanted)
-        grid.add_records((cells, ",".join(cells)) for cells in chain(top[header.row_number :], rows))
-        return grid.finish()
+        yield from grid.add_records((cells, ",".join(cells)) for cells in chain(top[header.row_number :], rows))
+        yield from grid.ended_chunks(is_last=True)
 
 
 @contextmanager

@@ -1,15 +1,16 @@
 """What is expected of each dataset. A rule is one entry here, and one expectation in the dataset's suite."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.quality.cells.text import only
+from pipeline.quality.expectations import TRUE, Expectation, between, free_of
 from pipeline.quality.parsed import Parsed
 from pipeline.store.schemas import CONTACTS, MEMBERSHIPS, PHOTOS, SIMILARITIES
 
@@ -20,13 +21,6 @@ MAX_TAG_LENGTH = 1_000
 
 Drops = Literal["row", "value"]
 Measure = Callable[[Parsed], pa.Array]
-
-
-class Expectation(NamedTuple):
-    """A Great Expectations class by name, so that declaring rules does not import the library."""
-
-    kind: str
-    arguments: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -42,12 +36,7 @@ class Rule:
     expectation: Expectation
 
 
-def between(low: float | None, high: float | None, **options: bool) -> Expectation:
-    return Expectation("ExpectColumnValuesToBeBetween", {"min_value": low, "max_value": high, **options})
-
-
-TRUE = Expectation("ExpectColumnValuesToBeInSet", {"value_set": [True]})
-PRINTABLE = Expectation("ExpectColumnValuesToNotMatchRegex", {"regex": "[\\x00-\\x1f\\x7f\ufffd]"})
+PRINTABLE = free_of("[\\x00-\\x1f\\x7f\ufffd]")
 
 
 def value(column: str) -> Measure:

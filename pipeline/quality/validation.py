@@ -1,31 +1,36 @@
 """Sorts parsed rows into observations for the catalog and faults for the quarantine."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.quality.cells.text import text_array
+from pipeline.quality.cells.text import filled, only, text_array
 from pipeline.quality.parsed import CHARACTERS_SHOWN, Parsed
 from pipeline.quality.rules import MAX_ID_LENGTH, Rule, rules_for
-from pipeline.quality.suites import find_failures
+from pipeline.quality.suites import Suite
+from pipeline.store.merging import merge_chunks, merge_repeats
 from pipeline.store.records import Check, Counts
 from pipeline.store.schemas import FAULTS, UTC_TIME, Dataset
+from pipeline.store.spool import Shelf, Spool
 
 LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
-FindFailures = Callable[[str, Sequence[Rule], Mapping[str, pa.Array]], dict[str, np.ndarray]]
+FindFailures = Callable[[Sequence[Rule], Mapping[str, pa.Array]], dict[str, np.ndarray]]
+Rows = TypeVar("Rows", pa.Table, Shelf[pa.Table])
 
 
 @dataclass(frozen=True)
-class Validated:
+class Validated(Generic[Rows]):
     dataset: Dataset
-    observations: pa.Table
-    """In `dataset.observation_schema`: one row for each key, in order of first appearance."""
-    faults: pa.Table
+    observations: Rows
+    """In `dataset.observation_schema`, one for each key. A table or chunk with a `crawl_source` has that column too."""
+    faults: Rows
     """In FAULTS, by row: one for each refused row, and one for each value dropped from another row."""
     checks: list[Check]
     """Every rule. What failed one is not counted in later ones, so the failures add up to the faults."""
@@ -33,14 +38,49 @@ class Validated:
     """Private photos are in none of them."""
 
 
-def validate(parsed: Parsed, now: datetime | None = None, find: FindFailures = find_failures) -> Validated:
-    """Judge every row by its dataset's suite. `now` is when the source was observed."""
-    now = now or datetime.now(UTC)
+def validate(parsed: Parsed, now: datetime | None = None, find: FindFailures | None = None) -> Validated[pa.Table]:
+    """Judge every row by its dataset's suite. `now` is when the source was observed. Rows keep their order."""
+    judged = _judge(parsed, now or datetime.now(UTC), find or Suite())
+    return replace(judged, observations=_with_old_owners(judged.observations)) if parsed.is_owner_a_name else judged
+
+
+def validate_chunks(
+    chunks: Iterable[Parsed], now: datetime, spool: Spool, find: FindFailures | None = None
+) -> Validated[Shelf[pa.Table]]:
+    """As `validate` of the whole table, but for the order of the observations."""
+    rows, faults, checks, totals = [], [], [], Counter[str]()
+    find = find or Suite()
+    for parsed in chunks:
+        judged = _judge(parsed, now, find)
+        rows.append(spool.put(judged.observations))
+        faults.append(spool.put(judged.faults))
+        checks.append(judged.checks)
+        totals.update(dict(judged.counts))
+    observations = merge_chunks(parsed.dataset, Shelf(rows), spool) if rows[1:] else Shelf(rows)
+    kept = sum(map(len, observations))
+    counts = Counts(**{**totals, "kept": kept, "duplicate": totals["read"] - totals["quarantined"] - kept})
+    if parsed.is_owner_a_name:
+        observations = observations.map(_with_old_owners)
+    return Validated(parsed.dataset, observations, Shelf(faults), list(map(_summed, zip(*checks, strict=True))), counts)
+
+
+def _summed(checks: Sequence[Check]) -> Check:
+    totals = {"checked": sum(each.checked for each in checks), "failed": sum(each.failed for each in checks)}
+    return checks[0].model_copy(update=totals)
+
+
+def _with_old_owners(photos: pa.Table) -> pa.Table:
+    """A name that stands in for an id must not replace a real one."""
+    place = photos.column_names.index(name := "owner_id_observed_at")
+    return photos.set_column(place, name, pa.repeat(pa.scalar(LONG_AGO, UTC_TIME), len(photos)))
+
+
+def _judge(parsed: Parsed, now: datetime, find: FindFailures) -> Validated[pa.Table]:
     dataset, is_kept = parsed.dataset, ~parsed.remarks.is_private
     read = int(is_kept.sum())
     rules = rules_for(dataset.name, now)
     measures = {rule.name: rule.measure(parsed) for rule in rules}
-    failures = find(dataset.name, rules, measures)
+    failures = find(rules, measures)
 
     facts = {**dataset.facts, "updated_at": ("updated_at",)}
     fact_of = {column: fact for fact, columns in facts.items() for column in columns}
@@ -58,7 +98,8 @@ def validate(parsed: Parsed, now: datetime | None = None, find: FindFailures = f
         fact: np.logical_and.reduce([is_sound[fact], *(parsed.columns[column].is_stated for column in columns)])
         for fact, columns in facts.items()
     }
-    observations = _merge_repeats(parsed, np.flatnonzero(is_kept), has, _observed_at(parsed, now))
+    observations = _observations(parsed, has, _observed_at(parsed, now))
+    observations = merge_repeats(dataset, observations if is_kept.all() else observations.filter(is_kept))
     all_faults = pa.concat_tables(faults).sort_by("row")
     quarantined = read - int(is_kept.sum())
     counts = Counts(
@@ -103,30 +144,12 @@ def _observed_at(parsed: Parsed, now: datetime) -> pa.Array:
     return pc.if_else(pc.greater(times, pa.scalar(now, UTC_TIME)), pa.scalar(now, UTC_TIME), times)
 
 
-def _merge_repeats(parsed: Parsed, kept: np.ndarray, has: Mapping[str, np.ndarray], times: pa.Array) -> pa.Table:
-    """One row for each key, with each fact from the newest row that has it; among equals, from the last."""
-    dataset = parsed.dataset
-    values = {name: column.values for name, column in parsed.columns.items()}
-    # No id holds a control character, so joined keys cannot collide.
-    keys = pc.binary_join_element_wise(*(values[name].take(kept) for name in dataset.key), "\t").dictionary_encode()
-    order = np.argsort(times.take(kept).cast(pa.int64()).to_numpy(), kind="stable")
-    oldest_first, key_numbers = kept[order], keys.indices.to_numpy()[order]
-
-    def winners(is_candidate: np.ndarray) -> pa.Array:
-        ranks = np.flatnonzero(is_candidate)
-        best = np.full(len(keys.dictionary), -1)
-        np.maximum.at(best, key_numbers[ranks], ranks)
-        return pa.array(oldest_first[best], mask=best < 0)
-
-    def taken(cells: pa.Array, rows: pa.Array) -> pa.Array:
-        """With no copy in the usual case, where every row is sound and none is repeated."""
-        return cells if len(rows) == len(cells) and not rows.null_count else cells.take(rows)
-
-    newest = winners(np.ones(len(kept), bool))
-    merged = {name: taken(values[name], newest) for name in dataset.key} | {"observed_at": taken(times, newest)}
-    for fact, columns in dataset.facts.items():
-        rows = winners(has[fact][oldest_first])
-        merged |= {name: taken(values[name], rows) for name in columns} | {f"{fact}_observed_at": taken(times, rows)}
-    if parsed.is_owner_a_name:  # It must not replace a real id.
-        merged["owner_id_observed_at"] = pa.repeat(pa.scalar(LONG_AGO, UTC_TIME), len(newest))
-    return pa.table(merged, dataset.observation_schema)
+def _observations(parsed: Parsed, has: Mapping[str, np.ndarray], times: pa.Array) -> pa.Table:
+    """Of every row. A fact that it lacks has no value and no time."""
+    dataset, sources = parsed.dataset, parsed.remarks.crawl_source
+    columns = {name: parsed.columns[name].values for name in dataset.key} | {"observed_at": times}
+    for fact, names in dataset.facts.items():
+        cells = {name: parsed.columns[name].values for name in names} | {f"{fact}_observed_at": times}
+        columns |= cells if has[fact].all() else {name: only(each, pa.array(has[fact])) for name, each in cells.items()}
+    rows = pa.table(columns, dataset.observation_schema)
+    return rows.append_column("crawl_source", sources) if filled(sources) else rows

@@ -16,6 +16,7 @@ from pipeline.config import FileSettings
 from pipeline.errors import InputError
 from pipeline.importers.images import file_row
 from pipeline.importers.photo_folder import FOLDER_ID, assign_ids
+from pipeline.quality.cells.text import matches
 from pipeline.quality.parsed import Damage, Origin, Parsed
 from pipeline.quality.validation import Validated, validate
 from pipeline.stages.ingest import Imported
@@ -51,8 +52,7 @@ def ingest_folder(store: Store, folder: Path, settings: FileSettings, track: Tra
         raise InputError(f"The path {printable(folder)} is not UTF-8. Rename the folder.")
     if not (shots := list(find_shots(folder))):
         raise InputError(f"{folder} holds no photos. Name a folder of JPEG, HEIC, RAW or other image files.")
-    images = {row["photo_id"]: row for row in store.catalog.read(IMAGES).to_pylist()}
-    known = {photo_id: row for photo_id, row in images.items() if row["path"] and FOLDER_ID.fullmatch(photo_id)}
+    known = {row["photo_id"]: row for row in store.catalog.gather(IMAGES, IMAGES.schema.names, _of_folders).to_pylist()}
     at_path = {row["path"]: row for row in known.values()}
     read = [_read(shot, at_path.get(str(shot.files[0]))) for shot in track(iter(shots), len(shots), "reading photos")]
     photos = dict(zip(assign_ids(shots, [photo.file["digest"] for photo in read], known), read, strict=True))
@@ -86,7 +86,7 @@ def ingest_folder(store: Store, folder: Path, settings: FileSettings, track: Tra
             checks=validated.checks,
         )
         record = store.catalog.add(record, observations, validated.faults, forgotten)
-        store_images(store, folder, images, files, gone, forgotten)
+        store_images(store, folder, known, files, gone, forgotten)
     if gone:
         log.warning("Warning: %s photos have left %s. They stay in the catalog, with no image.", len(gone), folder)
     return Imported(**dict(record), is_new=True)
@@ -96,6 +96,10 @@ def read_folder(folder: Path, settings: FileSettings) -> Parsed:
     """Without a store. A photo's id is its path in the folder."""
     photos = {printable(shot.files[0].relative_to(folder)): _read(shot, None) for shot in find_shots(folder)}
     return _parsed(photos, (), settings, folder)
+
+
+def _of_folders(images: pa.Table) -> pa.Table:
+    return images.filter(pc.and_(images["path"].is_valid(), matches(images["photo_id"], FOLDER_ID.pattern)))
 
 
 def _read(shot: Shot, before: dict[str, str] | None) -> Photo:
@@ -120,7 +124,7 @@ def _parsed(photos: dict[str, Photo], known: Container[str], settings: FileSetti
     return Parsed.from_table(table, FileSettings(), origin)
 
 
-def _with_unread_parts(validated: Validated, photos: Sequence[tuple[str, Photo]]) -> Validated:
+def _with_unread_parts(validated: Validated[pa.Table], photos: Sequence[tuple[str, Photo]]) -> Validated[pa.Table]:
     """A damaged sidecar or block of metadata costs its values, and not the photo."""
     faults = [
         {"row": row, "photo_id": key, "reason": photo.problem.reason, "dropped": "value", "value": photo.problem.text}

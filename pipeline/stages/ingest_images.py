@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from pipeline.importers.images import file_row, image_files, match_images
+import pyarrow as pa
+
+from pipeline.importers.images import file_row, image_files, match_images, possible_ids
 from pipeline.importers.photo_folder import FOLDER_ID
 from pipeline.stages.running.progress import Track
 from pipeline.stages.upkeep.sweeping import minding_takedowns
@@ -29,10 +31,16 @@ class ImportedImages(Record):
 
 
 def ingest_images(store: Store, folder: Path, track: Track) -> ImportedImages:
-    photo_ids = set(store.catalog.select(PHOTOS, ["photo_id"], "true")["photo_id"].to_pylist())
-    known = {row["photo_id"]: row for row in store.catalog.read(IMAGES).to_pylist()}
     files = image_files(folder := folder.resolve())
-    matched = match_images(folder, files, photo_ids)
+    named = store.catalog.among(PHOTOS, ["photo_id"], (name for path in files for name in possible_ids(folder, path)))
+    matched = match_images(folder, files, set(named["photo_id"].to_pylist()))
+
+    def concerned(images: pa.Table) -> pa.Table:
+        rows = zip(images["photo_id"].to_pylist(), images["path"].fill_null("").to_pylist(), strict=True)
+        return images.filter(pa.array((key in matched or path.startswith(start) for key, path in rows), pa.bool_()))
+
+    start = str(folder)
+    known = {row["photo_id"]: row for row in store.catalog.gather(IMAGES, IMAGES.schema.names, concerned).to_pylist()}
     unnamed = (key for key in known if key not in matched and not FOLDER_ID.fullmatch(key))
     gone = {key for key in unnamed if Path(known[key]["path"] or "").is_relative_to(folder)}
     unused = sorted(set(files) - set(matched.values()))
@@ -48,7 +56,7 @@ def ingest_images(store: Store, folder: Path, track: Track) -> ImportedImages:
         gone=len(gone),
         unused_files=len(unused),
         some_unused=[str(path.relative_to(folder)) for path in unused[:UNUSED_NAMED]],
-        photos_without=len(photo_ids.difference(known.keys() - gone, matched)),
+        photos_without=store.catalog.count_among(PHOTOS, store.catalog.imageless()),
     )
 
 
@@ -60,9 +68,11 @@ def store_images(
     gone: set[str],
     forgotten: Erased,
 ) -> None:
-    """`known` are the catalog's images by photo, `rows` the new or changed ones, and `gone` photos that lose theirs."""
-    after = {key: row for key, row in known.items() if key not in gone} | {row["photo_id"]: row for row in rows}
+    """`rows` are the new or changed images, `gone` photos that lose theirs, and `known` has what either had before."""
+    replaced = gone | {row["photo_id"] for row in rows}
     # No takedown could find the vectors of an image that no photo has any more.
-    store.features.erase({row["digest"] for row in known.values()} - {row["digest"] for row in after.values()})
+    if lost := {known[key]["digest"] for key in replaced & known.keys()} - {row["digest"] for row in rows}:
+        holders = store.catalog.among(IMAGES, ["digest", "photo_id"], lost).to_pylist()
+        store.features.erase(lost - {row["digest"] for row in holders if row["photo_id"] not in replaced})
     store.catalog.observe_images(rows, str(folder), forgotten)
     store.catalog.drop_images(gone)

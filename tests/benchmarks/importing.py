@@ -55,6 +55,7 @@ def reader(side, path):
     from pipeline.config import FileSettings
     from pipeline.importers.files import contents_of
     from pipeline.importers.wanted import Wanted
+    from pipeline.store.spool import Spool
 
     if side == "tagatlas import":
         from pipeline.api import Collection
@@ -66,8 +67,8 @@ def reader(side, path):
     with contents_of(path) as contents:
         [part] = contents.parts
     if side == "cells":
-        return lambda: part.read_cells(Wanted(FileSettings()))[0]
-    return lambda: part.read(FileSettings()).row_numbers
+        return lambda: range(sum(len(table) for table, _ in part.chunks(Wanted(FileSettings(), is_chunked=True))))
+    return lambda: range(sum(len(parsed.row_numbers) for parsed in part.read_in_chunks(FileSettings(), Spool())))
 
 
 def measure(side, path):

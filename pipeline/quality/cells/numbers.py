@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.quality.cells.text import AmbiguousCellError, matches, only, trimmed
+from pipeline.quality.cells.polls import Poll
+from pipeline.quality.cells.text import contains, filled, matches, only, replaced, trimmed
 
 NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 # After NFKC, which makes two primes of a double one.
@@ -29,7 +30,7 @@ def read_decimals(raw: pa.Array, hemispheres: str = "") -> pa.Array:
     if pa.types.is_floating(raw.type):
         numbers = raw.cast(pa.float64())
     else:
-        text = pc.replace_substring(trimmed(raw), ",", ".")
+        text = replaced(trimmed(raw), ",", ".")
         numbers = plain_numbers(text)
         if numbers.null_count > text.null_count:
             unread = _with_plain_signs(only(text, numbers.is_null()))
@@ -57,29 +58,32 @@ def _angles(text: pa.Array, hemispheres: str) -> pa.Array:
     return pc.multiply(angles, pa.array(signs.values()).take(which))
 
 
-def find_decimal_mark(columns: Iterable[pa.Array]) -> str | None:
+def find_decimal_mark(columns: Iterable[pa.Array], poll: Poll) -> str | None:
     """The mark that most cells of these decimal columns show, if any."""
     texts = [column for column in columns if pa.types.is_string(column.type)]
-    seen = {mark: sum(pc.match_substring(text, mark).true_count for text in texts) for mark in ".,"}
-    return max(seen, key=seen.__getitem__) if any(seen.values()) else None
+    seen = {mark: sum(contains(text, f"[{mark}]", needs=mark).true_count for text in texts) for mark in ".,"}
+    return poll.decide("decimal mark", seen, lambda every: max(".,", key=every.__getitem__) if every else None)
 
 
-def read_counts(raw: pa.Array, decimal_mark: str | None) -> pa.Array:
+def read_counts(raw: pa.Array, decimal_mark: str | None, poll: Poll) -> pa.Array:
     """Whole numbers, with or without thousands separators."""
     if pa.types.is_floating(raw.type):
         numbers = raw.cast(pa.float64())
     else:
-        numbers = read_decimals(_without_thousands_separators(trimmed(raw), decimal_mark))
+        numbers = read_decimals(_without_thousands_separators(trimmed(raw), decimal_mark, poll))
     is_whole = pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), 2.0**53))
     return only(numbers, is_whole).cast(pa.int64())
 
 
-def _without_thousands_separators(text: pa.Array, decimal_mark: str | None) -> pa.Array:
+def _without_thousands_separators(text: pa.Array, decimal_mark: str | None, poll: Poll) -> pa.Array:
     # A format with three decimals would show them in every cell, so any other cell settles it.
-    if decimal_mark is None and pc.all(matches(text, r"[1-9]\d{0,2}[.,]000")).as_py():
+    unclear = 0 if decimal_mark else matches(text, r"[1-9]\d{0,2}[.,]000", needs=".,").true_count
+    if not decimal_mark and poll.everywhere("three zeros", unclear, filled(text)) and unclear:
         index = pc.index(text.is_valid(), True).as_py()
         advice = "could have three decimals or a thousands separator. Save the column as plain whole numbers."
-        raise AmbiguousCellError(index, text[index].as_py(), advice)
+        poll.doubt(index, text[index].as_py(), advice)
+    if pc.ascii_is_decimal(text).true_count == filled(text):
+        return text
     for separator in (r"[\pZ'’]", *(f"[{mark}]" for mark in ".," if mark != decimal_mark)):
         is_grouped = matches(text, rf"-?[1-9]\d{{0,2}}({separator}\d{{2,3}})*{separator}\d{{3}}([.,]0{{1,2}})?")
         if is_grouped.true_count:

@@ -10,7 +10,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.quality.cells.text import as_text, form_decoded, matches, only, text_array, trimmed
+from pipeline.quality.cells.polls import Poll
+from pipeline.quality.cells.text import (
+    contains,
+    filled,
+    form_decoded,
+    is_blank,
+    matches,
+    may_hold,
+    only,
+    text_array,
+    trimmed,
+)
 
 TAGS = pa.list_(pa.string())
 QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
@@ -18,6 +29,7 @@ LOOKS_PRINTED = r"""^\[\s*(u?["']|\]$|.*["'].*\]$)|^[({]u?'.*[)}]$"""
 PRINTED_LIST = re.compile(rf"[\[({{]\s*(?:u?{QUOTED}[\s,]*+)*+[\])}}]")  # NumPy prints no commas, and Python 2 a `u`.
 BARE_ITEM = re.compile(r'\s*(?:"((?:[^"\\]|\\.)*+)"\s*(?:,|$)|([^,]+))')
 ESCAPED_BYTE = r"%[23][0-9A-F]|%[C-E][0-9A-F]%[89AB][0-9A-F]"
+MARKS = ";,|\n"
 PHRASE_OR_WORD = re.compile(r'"([^"]+)"(?!\S)|(\S+)')
 
 
@@ -25,16 +37,16 @@ def is_list(raw: pa.Array) -> bool:
     return isinstance(raw.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
-def read_tags(raw: pa.Array, separator: str | None) -> pa.Array:
+def read_tags(raw: pa.Array, separator: str | None, poll: Poll | None = None) -> pa.Array:
     """Each cell's tags, without blank ones. A printed list that is broken gives null."""
-    text = trimmed(raw)
-    is_printed = pc.match_substring_regex(text, LOOKS_PRINTED).fill_null(False)
+    text, poll = trimmed(raw), poll or Poll()
+    is_printed = contains(text, LOOKS_PRINTED, needs="[({").fill_null(False)
     if not is_printed.true_count:
-        return without_blank_tags(_split(text, separator))
+        return without_blank_tags(_split(text, separator, poll))
     printed = only(text, is_printed).dictionary_encode()
     with warnings.catch_warnings(action="ignore"):  # Python warns of an unknown escape in a literal.
         lists = text_array([_printed_list(cell) for cell in printed.dictionary.to_pylist()], TAGS)
-    separated = _split(only(text, pc.invert(is_printed)), separator)
+    separated = _split(only(text, pc.invert(is_printed)), separator, poll)
     return without_blank_tags(pc.if_else(is_printed, lists.take(printed.indices), separated))
 
 
@@ -58,11 +70,11 @@ def _unquoted(item: str) -> str:
         return ast.literal_eval(item)
 
 
-def is_form_encoded(text: pa.Array) -> bool:
+def is_form_encoded(text: pa.Array, poll: Poll) -> bool:
     """As in tables cut from YFCC100M: some byte is escaped, and no cell has what would have been."""
-    return not pc.match_substring_regex(text, r"[^\w,+%.*~-]").true_count and bool(
-        pc.match_substring_regex(text, ESCAPED_BYTE).true_count
-    )
+    if not poll.anywhere("escapes", contains(text, ESCAPED_BYTE, needs="%").true_count):
+        return False
+    return not poll.anywhere("unescaped", pc.match_substring_regex(text, r"[^\w,+%.*~-]").true_count)
 
 
 def form_decoded_tags(text: pa.Array) -> pa.Array:
@@ -77,21 +89,20 @@ def _bare_list(cell: str) -> list[str]:
     return [re.sub(r"\\(.)", r"\1", quoted) or bare.strip() for quoted, bare in items if bare.strip() != "NULL"]
 
 
-def _split(text: pa.Array, separator: str | None) -> pa.Array:
-    if pc.all(
-        matches(text, r'(?s)\[[^\[\]]*\]|\{([^{}"]|"([^"\\]|\\.)*")*\}')
-    ).as_py():  # As Spark and SQL print lists.
+def _split(text: pa.Array, separator: str | None, poll: Poll) -> pa.Array:
+    is_enclosed = matches(text, r'(?s)\[[^\[\]]*\]|\{([^{}"]|"([^"\\]|\\.)*")*\}', needs="[{")
+    if poll.everywhere("brackets", is_enclosed.true_count, filled(text)):  # As Spark and SQL print lists.
         text = pc.utf8_slice_codeunits(text, 1, -1)
         if separator in (None, ","):
             cells = text.fill_null("").dictionary_encode()
             return pa.array(map(_bare_list, cells.dictionary.to_pylist()), TAGS).take(cells.indices)
     text = text.fill_null("")
-    separator = separator or _find_separator(text)
+    separator = separator or _find_separator(text, poll)
     if separator != " ":
         lists = pc.split_pattern(text, separator)
         return pa.ListArray.from_arrays(lists.offsets, pc.utf8_trim_whitespace(lists.values))
     # Flickr's own syntax: "golden gate" bridge
-    has_phrase = pc.match_substring(text, '"')
+    has_phrase = contains(text, '"', needs='"')
     if not has_phrase.true_count:
         return pc.utf8_split_whitespace(text)
     quoted = only(text, has_phrase).dictionary_encode()
@@ -99,20 +110,24 @@ def _split(text: pa.Array, separator: str | None) -> pa.Array:
     return pc.if_else(has_phrase, pa.array(lists, TAGS).take(quoted.indices), pc.utf8_split_whitespace(text))
 
 
-def _find_separator(text: pa.Array) -> str:
+def _find_separator(text: pa.Array, poll: Poll) -> str:
     """The commonest mark, unless it is so rare beside cells of bare words that it must be part of a tag."""
-    if pc.match_substring(text, '"').true_count:  # A mark in a phrase is part of it.
+    if may_hold(text, '"'):  # A mark in a phrase is part of it.
         text = pc.replace_substring_regex(text, r'(^| )"[^"]*"( |$)', r"\1phrase\2")
-    marked = {mark: pc.match_substring(text, mark) for mark in ";,|\n"}
-    mark = max(marked, key=lambda mark: marked[mark].true_count)
+    marked = {mark: contains(text, re.escape(mark), needs=mark) for mark in MARKS}
+    counts = {mark: marked[mark].true_count for mark in MARKS}
+    mark = poll.decide("commonest mark", counts, lambda every: max(MARKS, key=every.__getitem__))
     spaces = pc.count_substring(text.filter(pc.invert(marked[mark])), " ").to_numpy()
-    return mark if marked[mark].true_count > max((spaces >= 3).sum(), (spaces >= 1).sum() / 10) else " "
+    counts = {"marked": counts[mark], "many words": (spaces >= 3).sum(), "words": (spaces >= 1).sum()}
+    is_common = poll.decide("mark or space", counts, lambda n: n["marked"] > max(n["many words"], n["words"] / 10))
+    return mark if is_common else " "
 
 
 def without_blank_tags(lists: pa.Array) -> pa.Array:
-    tags = as_text(lists.flatten())
-    if not tags.null_count:
+    tags = lists.flatten()
+    is_filled = pc.invert(is_blank(tags).fill_null(True))
+    if not is_filled.false_count:
         return lists
-    rows = pc.list_parent_indices(lists).filter(tags.is_valid()).to_numpy()
-    offsets = np.concatenate([[0], np.bincount(rows, minlength=len(lists)).cumsum()])
-    return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), tags.drop_null(), TAGS, mask=lists.is_null())
+    ends = np.concatenate([[0], pc.list_value_length(lists).fill_null(0).to_numpy().cumsum()])
+    offsets = ends - np.searchsorted(pc.indices_nonzero(pc.invert(is_filled)).to_numpy().astype(np.int64), ends)
+    return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), tags.filter(is_filled), TAGS, mask=lists.is_null())
