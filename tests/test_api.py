@@ -7,8 +7,6 @@ import pytest
 from pipeline import api
 from pipeline.config import Settings
 from pipeline.errors import RunError, StoreError
-from pipeline.places.sphere import haversine
-from tests.reports.sites import data_of
 from tests.samples import photo, write_rows
 
 PUBLIC_COLUMNS = {
@@ -97,22 +95,6 @@ def test_a_sparse_catalog_gets_what_can_be_suggested(case, method, collect):
         assert set(PUBLIC_COLUMNS[name].split()) <= set(pd.read_csv("out.csv"))
 
 
-def test_the_demo_finds_its_landmarks_and_refuses_a_store_in_use(published, scheduler):
-    from pipeline.demo.world import LANDMARKS
-
-    settings = Settings(compute={"scheduler": scheduler}, selection={"min_views": 10**9})
-    result = api.demo("demo", settings)
-    assert {day.state((), day.updated_at) for day in result.crawled.days} == {"done"}
-    assert result.report.counts.quarantined > 0 < result.report.counts.dropped_values
-    assert [bool(view.tags and view.places) for view in result.examples] == [True] * 3
-    gallery = data_of("demo/reports/gallery.html")
-    whole, centre = (gallery["neighbours"][view] for view in ("whole", "centre"))
-    assert [len(alike) for alike in centre] == [5] * len(gallery["rows"])
-    assert centre != whole
-    assert "Precision and recall" in Path("demo/reports/accuracy.html").read_text(encoding="utf-8")
-    places = api.Collection("demo").table("clusters").to_pandas()
-    for landmark in LANDMARKS:
-        distances = haversine(places.latitude.values, places.longitude.values, landmark.latitude, landmark.longitude)
-        assert distances.min() < 100
+def test_the_demo_refuses_a_store_in_use(published):
     with pytest.raises(StoreError, match="holds other photos"):
-        api.demo(published.settings.store.url, settings)
+        api.demo(published.settings.store.url, Settings())

@@ -93,7 +93,7 @@ def fill_report(store: Store, run: Run, settings: Settings) -> None:
 
 def example_photos(run: Run) -> list[str]:
     """Photos of different owners that have one tag at most and no position."""
-    photos = run.read("photos")
+    photos = run.read("photos", ["photo_id", "owner_id", "latitude", "tags"])
     photos = photos.filter(pc.field("latitude").is_null() & (pc.list_value_length(pc.field("tags")) <= 1))
     by_owner = dict(zip(photos["owner_id"].to_pylist(), photos["photo_id"].to_pylist(), strict=True))
     return list(by_owner.values())[:EXAMPLES]

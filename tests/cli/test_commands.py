@@ -8,7 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from pipeline.api import Collection
+from pipeline.demo.world import LANDMARKS
+from pipeline.places.sphere import haversine
+from pipeline.stages.demo import example_photos
+from pipeline.store.store import Store
 from tests.forking import output, tagatlas
+from tests.reports.sites import data_of
 from tests.samples import photo, write_rows
 
 COMMAND = Path(sys.executable).with_name("tagatlas")
@@ -20,14 +26,32 @@ def installed(*arguments, **options):
     return subprocess.run([COMMAND, *map(str, arguments)], text=True, timeout=300, **options)
 
 
-def test_the_demo_shows_suggestions_and_leaves_the_users_store_alone(monkeypatch):
+def test_the_demo_finds_its_landmarks_and_leaves_the_users_store_and_selection_alone(monkeypatch):
     monkeypatch.setenv("TAGATLAS_STORE__URL", "mine")
+    monkeypatch.setenv("TAGATLAS_SELECTION__MIN_VIEWS", str(10**9))
     demo = installed("demo")
     assert demo.returncode == 0, demo.stderr
     printed = demo.stdout
     assert printed.count("suggested tags:") == 3
     assert Path(printed.splitlines()[-1].removeprefix("Report: ")).is_file()
     assert not Path("mine").exists()
+
+    collection, site = Collection("tagatlas-demo"), Path("tagatlas-demo/reports")
+    store = Store(collection.settings.store)
+    assert {day.state((), day.updated_at) for day in store.days.all().values()} == {"done"}
+    counts = json.loads((site / "quality.json").read_bytes())["counts"]
+    assert counts["quarantined"] > 0 < counts["dropped_values"]
+    examples = map(collection.show, example_photos(store.publications.live()))
+    assert [bool(view.tags and view.places) and view.photo.photo_id in printed for view in examples] == [True] * 3
+    gallery = data_of(site / "gallery.html")
+    whole, centre = (gallery["neighbours"][view] for view in ("whole", "centre"))
+    assert [len(alike) for alike in centre] == [5] * len(gallery["rows"])
+    assert centre != whole
+    assert "Precision and recall" in (site / "accuracy.html").read_text(encoding="utf-8")
+    places = collection.table("clusters").to_pandas()
+    for landmark in LANDMARKS:
+        distances = haversine(places.latitude.values, places.longitude.values, landmark.latitude, landmark.longitude)
+        assert distances.min() < 100
 
 
 def test_from_files_to_exports(world_files, scheduler, published):

@@ -1,18 +1,19 @@
 from datetime import UTC, datetime, timedelta
 
-from pipeline.store.store import Store
+from tests.in_parts import run_here
 from tests.samples import photo, write_rows
+from tests.stages.upkeep.copying import copied
 
 
 def test_pruning_spares_the_live_run_the_one_before_recent_ones_and_those_in_progress(collect, store_settings):
-    collection = collect(store=dict(store_settings), retention={"runs": 1})
-    collection.import_files(write_rows("a.jsonl", [photo(n, tags=["sea", "sun", "sky"][:n]) for n in range(7)]))
-    nights = (collect(store=dict(store_settings), run={"tags_per_photo": count}) for count in (1, 2, 3))
-    oldest, previous, live = (night.run().run_id for night in nights)
-    old_trial, trial = (collection.run(publish=False).run_id for _ in range(2))
-    store, now = Store(store_settings), datetime.now(UTC)
+    nights = [collect(run={"tags_per_photo": count}) for count in (1, 2, 3)]
+    nights[0].import_files(write_rows("a.jsonl", [photo(n, tags=["sea", "sun", "sky"][:n]) for n in range(7)]))
+    oldest, previous, live = (run_here(night, f"night{n}").run_id for n, night in enumerate(nights))
+    old_trial, trial = (nights[0].run(publish=False).run_id for _ in range(2))
     for run_id in ("busy", "abandoned"):
-        collection.stage("select", run_id)
+        nights[0].stage("select", run_id)
+    collection = collect(store=dict(store_settings), retention={"runs": 1})
+    store, now = copied("store", store_settings), datetime.now(UTC)
     abandoned = store.run("abandoned")
     abandoned.start(abandoned.plan().model_copy(update={"started_at": now - timedelta(days=3)}))
     for age in (31, 29):

@@ -1,7 +1,6 @@
 from datetime import date
 from pathlib import Path
 
-import fsspec
 import pytest
 
 from pipeline.demo.stand_in.server import KEY, serving
@@ -11,9 +10,11 @@ from pipeline.stages.upkeep import takedown
 from pipeline.store.catalog import Catalog
 from pipeline.store.files import Files
 from pipeline.store.runs import Run
+from tests.in_parts import run_here
 from tests.samples import photo, write_rows
 from tests.stages.crawling.contents import files_holding
 from tests.stages.crawling.sites import BOX, DAY, world
+from tests.stages.upkeep.copying import as_folder, copied
 
 PHOTOS = [
     photo(f"photo{n:02}x", f"owner{n % 4}x", tags=[("sea", "sun", "sky")[n % 3], *["unique"] * (n % 4 == 1)])
@@ -33,42 +34,37 @@ def holding(tmp_path):
     return lambda text: files_holding(tmp_path / "store", text)
 
 
-def test_a_forgotten_photo_and_owner_remain_only_in_the_record_and_never_return(collect, store_settings, tmp_path):
-    def holding(text):
-        if not store_settings.url.startswith("s3://"):
-            return files_holding(tmp_path / store_settings.url, text)
-        copy = tmp_path / f"copy{len(list(tmp_path.iterdir()))}"
-        bucket = fsspec.filesystem("s3", endpoint_url=store_settings.endpoint_url, use_listings_cache=False)
-        bucket.get(store_settings.url, str(copy), recursive=True)
-        return files_holding(copy, text)
-
+def test_a_forgotten_photo_and_owner_remain_only_in_the_record_and_never_return(collect, store_settings):
     gone, owner, owned = "7000003", "owner1", "7000004"
     pair = {"photo_id": "7000000", "neighbour_id": gone, "similarity": 1}
     rows = [photo(gone, "owner0", views=-1), photo("7000099", owner, views=-1)]
     with serving(world(12)) as flickr:
-        collection = collect(
-            store=dict(store_settings),
-            flickr={"api_url": flickr.url, "api_key": KEY, "image_hosts": ["127.0.0.1"]},
-            crawl={"bbox": BOX, "users": [owner], "images": True},
-        )
-        collection.crawl(DAY, DAY)
-        collection.run()
-        collection.import_files(write_rows("pair.jsonl", [pair]), write_rows("rows.jsonl", rows))
-        collection.run()
-        assert holding(gone) == {"catalog", "images", "raw", "reports", "runs"}
+        crawling = {
+            "flickr": {"api_url": flickr.url, "api_key": KEY, "image_hosts": ["127.0.0.1"]},
+            "crawl": {"bbox": BOX, "users": [owner], "images": True},
+        }
+        before = collect(**crawling)
+        before.crawl(DAY, DAY)
+        run_here(before)
+        before.import_files(write_rows("pair.jsonl", [pair]), write_rows("rows.jsonl", rows))
+        before.run()
+        assert files_holding(Path("store"), gone) == {"catalog", "images", "raw", "reports", "runs"}
 
+        collection, store = collect(store=dict(store_settings), **crawling), copied("store", store_settings)
         assert collection.forget(photos=gone, owners=[owner]).photos == 6
+        after = as_folder(store, "after")
         for text in (gone, owner, owned, "7000099"):
-            assert holding(text) == {"takedowns"}
+            assert files_holding(after, text) == {"takedowns"}
 
         collection.crawl(DAY, date(2024, 1, 2), again=True)
         collection.rebuild()
         again = write_rows("again.jsonl", [*rows, photo("7000098", owner, views=-1), photo("other")])
         assert collection.import_files(again)[0].withheld == 3
         collection.rollback()
+    later = as_folder(store, "later")
     for text in (gone, owner, owned):
-        assert holding(text) == {"takedowns"}
-    assert holding("7000098") == set()
+        assert files_holding(later, text) == {"takedowns"}
+    assert files_holding(later, "7000098") == set()
     assert collection.status().photos == 8
 
 
