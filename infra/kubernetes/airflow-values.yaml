@@ -69,7 +69,7 @@ scheduler:
   # An eviction would end the running tasks.
   safeToEvict: false
   resources:
-    requests: {cpu: "1", memory: 6Gi}
+    requests: {cpu: "1", memory: 3Gi}
 
 dagProcessor:
   livenessProbe:

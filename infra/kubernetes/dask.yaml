@@ -46,7 +46,7 @@ spec:
           # The operator sets DASK_WORKER_NAME and DASK_SCHEDULER_ADDRESS.
           args: [dask, worker, --name=$(DASK_WORKER_NAME), --nthreads=1, --memory-limit=0, --no-dashboard]
           resources:
-            requests: {cpu: "1", memory: 4Gi}
+            requests: {cpu: "1", memory: 5Gi}
           securityContext: *unprivileged
 ---
 # Dask runs any code that it is sent, and asks for no password.
