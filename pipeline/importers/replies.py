@@ -10,6 +10,8 @@ LISTINGS = ("photos", "photoset")
 
 def is_reply(found: dict[str, Any]) -> bool:
     """Some clients save a reply without `stat`, or only what is within its envelope."""
+    if found.keys().isdisjoint(("stat", "photo", *LISTINGS)):  # As nearly every line of a table.
+        return False
     is_listing = isinstance(found.get("photo"), list | dict) and not found.keys() & {"photo_id", "id"}
     return found.get("stat") in ("ok", "fail") or is_listing or any(at(found, key, "photo") for key in LISTINGS)
 

@@ -27,7 +27,7 @@ class DataFiles:
 
     def chunks(self, path: str, columns: Sequence[str]) -> Iterator[pa.Table]:
         schema = pa.schema([self._schema.field(name) for name in columns])
-        file = pq.ParquetFile(self._storage.open_input_file(path), pre_buffer=False)
+        file = pq.ParquetFile(self._storage.open_input_file(path), pre_buffer=False, buffer_size=2**20)
         for batch in file.iter_batches(spool.ROWS_A_CHUNK, columns=columns, use_threads=False):
             yield pa.table(batch).select(columns).cast(schema)
 
