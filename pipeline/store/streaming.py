@@ -1,18 +1,15 @@
 """Sums, choices and sorting over a table that comes in parts, and is never held whole."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from itertools import chain, islice
-from tempfile import TemporaryFile, gettempdir
-from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.errors import InputError
+from pipeline.store.spool import Spool
 
 ROWS_A_FOLD = 100_000
-# A merge holds one block of every part, which is a hundredth of the table, and reads a part's worth at a time.
+# A merge holds a block of every part, which is a hundredth of the table.
 ROWS_A_BLOCK = 1000
 BLOCKS_A_STEP = 50
 
@@ -44,45 +41,31 @@ def summed(parts: Iterable[pa.Table], *keys: str) -> pa.Table:
     return folded(parts, sums)
 
 
-def sorted_parts(parts: Iterator[pa.Table], *keys: str) -> Iterator[pa.Table]:
-    """All parts, one or more, are read before this returns. Several wait in a temporary file that has no name."""
+def sorted_parts(parts: Iterable[pa.Table], *keys: str) -> Iterator[pa.Table]:
+    """All parts, one or more, are read before this returns. They wait in a spool, as sorted blocks."""
     order = [(name, "ascending") for name in keys]
-    if len(firsts := list(islice(parts, 2))) == 1:
-        return iter([firsts[0].sort_by(order)])
-    schema, starts, spans = firsts[0].schema, [firsts[0].select(keys).schema.empty_table()], []
-    with ExitStack() as stack:
-        try:
-            file = stack.enter_context(TemporaryFile())
-            for part in chain((firsts.pop(0) for _ in range(2)), parts):
-                blocks = part.sort_by(order).combine_chunks().to_batches(ROWS_A_BLOCK)
-                for block in filter(len, blocks):
-                    starts.append(pa.table(block.select(keys).take([0])))
-                    spans.append((file.tell(), file.write(block.serialize())))
-            file.flush()
-        except OSError as error:
-            raise InputError(
-                f"Cannot sort in {gettempdir()}: {error.strerror}. Free some space there, or set TMPDIR."
-            ) from error
-        stack.pop_all()
-    return _merged(
-        file, [spans[n] for n in pc.sort_indices(pa.concat_tables(starts), order).to_pylist()], schema, order
-    )
+    firsts, blocks = [], []
+    with Spool() as spool:
+        for part in parts:
+            # Or else each `take` would join the chunks again.
+            part, rows = part.combine_chunks(), pc.sort_indices(part, order)
+            blocks += [spool.put(part.take(rows[at : at + ROWS_A_BLOCK])) for at in range(0, len(part), ROWS_A_BLOCK)]
+            firsts.append(part.select(keys).take(rows[::ROWS_A_BLOCK]))
+        blocks = [blocks[at] for at in pc.sort_indices(pa.concat_tables(firsts), order).to_pylist()]
+        return _merged(blocks, part.schema, order, spool.pop_all())
 
 
 def _merged(
-    file: IO[bytes], spans: Sequence[tuple[int, int]], schema: pa.Schema, order: list[tuple[str, str]]
+    blocks: list[Callable[[], pa.Table]], schema: pa.Schema, order: list[tuple[str, str]], spool: ExitStack
 ) -> Iterator[pa.Table]:
     """The blocks come by their first rows, so whatever sorts before the latest block's first row is final."""
     held = schema.empty_table()
-    with file:
-        for step in range(0, len(spans), BLOCKS_A_STEP):
-            blocks = []
-            for offset, size in spans[step : step + BLOCKS_A_STEP]:
-                file.seek(offset)
-                blocks.append(pa.ipc.read_record_batch(file.read(size), schema))
-            held = pa.Table.from_batches([*held.to_batches(), *blocks]).combine_chunks()
+    with spool:
+        for step in range(0, len(blocks), BLOCKS_A_STEP):
+            loaded = [load() for load in blocks[step : step + BLOCKS_A_STEP]]
+            held = pa.concat_tables([held, *loaded]).combine_chunks()
             rows = pc.sort_indices(held, order)
-            final = pc.index(rows, len(held) - len(blocks[-1])).as_py()
+            final = pc.index(rows, len(held) - len(loaded[-1])).as_py()
             yield held.take(rows[:final])
             held = held.take(rows[final:])
     yield held

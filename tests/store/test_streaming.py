@@ -2,12 +2,10 @@ from collections import Counter
 from unittest.mock import patch
 
 import pyarrow as pa
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.errors import InputError
-from pipeline.store import streaming
+from pipeline.store import spool, streaming
 
 SCHEMA = pa.schema({"word": pa.string(), "number": pa.int64()})
 PARTS = st.lists(
@@ -25,7 +23,10 @@ def rows_of(table):
 
 @given(PARTS, st.integers(1, 4), st.integers(1, 4))
 def test_parts_sort_as_the_whole_does(parts, rows, blocks):
-    with patch.multiple(streaming, ROWS_A_BLOCK=rows, BLOCKS_A_STEP=blocks):
+    with (
+        patch.multiple(streaming, ROWS_A_BLOCK=rows, BLOCKS_A_STEP=blocks),
+        patch.object(spool, "MOST_BYTES_HELD", 2000),
+    ):
         found = pa.concat_tables(streaming.sorted_parts(tables(parts), "word", "number"))
     assert rows_of(found) == sorted(row for part in parts for row in part)
 
@@ -37,9 +38,3 @@ def test_parts_sum_as_the_whole_does(parts, rows):
         expected[word] += number
     with patch.object(streaming, "ROWS_A_FOLD", rows):
         assert sorted(rows_of(streaming.summed(tables(parts), "word"))) == sorted(expected.items())
-
-
-def test_a_temporary_folder_that_cannot_be_written_is_named(monkeypatch, tmp_path):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
-    with pytest.raises(InputError, match=r"gone: .* TMPDIR"):
-        streaming.sorted_parts(tables([[("b", 1)], [("a", 1)]]), "word")

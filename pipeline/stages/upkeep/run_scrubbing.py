@@ -109,6 +109,7 @@ def _rewrite_places(run: Run, erased: Erased) -> None:
     lineage = Lineage.of(run.parts("clusters", [*PLACES.names, MARKS]), MARKS)
     placed = pa.concat_tables(_placed_photos(run, erased, lineage))
     places = Succession.of(lineage, placed, placed["place_num"].to_numpy(), _witnesses(run, erased, placed))
+    del placed
     run.rewrite("places", lambda part: _ranked_again(erased.removed_from(places.applied_to(part))))
     run.rewrite("photo_places", lambda part: erased.removed_from(places.applied_to(part)))
     run.rewrite("clusters", places.applied_to)
