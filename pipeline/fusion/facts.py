@@ -154,7 +154,8 @@ class Facts:
 
     @property
     def _with_tags(self) -> pa.Table:
-        return self.photos.append_column("tags", as_lists(self.spellings, self.words.spellings))
+        tags = pa.DictionaryArray.from_arrays(self.spellings.indices, self.words.spellings)
+        return self.photos.append_column("tags", pa.LargeListArray.from_arrays(self.spellings.indptr, tags))
 
 
 def as_lists(matrix: sp.csr_array, names: pa.Array) -> pa.Array:

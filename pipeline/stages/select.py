@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from pipeline.config import SelectionSettings
 from pipeline.errors import RunError
+from pipeline.numbering import number_distinct
 from pipeline.stages.running.context import Context, StageCounts
 from pipeline.store.catalog import WITHDRAWN
 from pipeline.store.schemas import DATASETS, IMAGES, OWNERS, PHOTOS, Dataset
@@ -33,9 +34,8 @@ def compute(context: Context) -> StageCounts:
         )
     counts: StageCounts = {}
     for name, rows in selected.items():
-        # Later stages know a photo by its row, and an owner's photos share most of their work.
-        order = ("owner_id", "photo_id") if name == "photos" else DATASETS[name].key
-        context.write(name, rows.sort_by([(column, "ascending") for column in order]))
+        order = [(column, "ascending") for column in DATASETS[name].key]
+        context.write(name, _by_owner(rows) if name == "photos" else rows.sort_by(order))
         counts |= {f"catalog_{name}": len(catalog[name]), name: len(rows)}
     withdrawn = read(PHOTOS, ["photo_id"], WITHDRAWN)
     for name, rows in {"withdrawn_positions": withdrawn, "image_files": read(IMAGES).drop_columns("stamp")}.items():
@@ -73,8 +73,16 @@ def select_photos(photos: pa.Table, profiles: pa.Table, settings: SelectionSetti
     """An owner's uploads are Flickr's count, or their photos here before the cut by views if those are more."""
     on_flickr = profiles.filter(pc.field("uploads") >= settings.min_uploads)["owner_id"].combine_chunks()
     owners = pa.concat_arrays([on_flickr, _frequent(photos["owner_id"], settings.min_uploads)])
-    active = _among(photos, owners, "owner_id")
-    return active.filter(pc.greater_equal(active["views"].fill_null(0), settings.min_views))
+    is_seen = pc.greater_equal(photos["views"].fill_null(0), settings.min_views)
+    is_selected = pc.and_(pc.is_in(photos["owner_id"], owners), is_seen)
+    # Arrow would copy them even so.
+    return photos if pc.all(is_selected).as_py() else photos.filter(is_selected)
+
+
+def _by_owner(photos: pa.Table) -> pa.Table:
+    """Later stages know a photo by its row, and an owner's photos share most of their work."""
+    keys = pa.table({"owner": number_distinct(photos["owner_id"])[1], "id": photos["photo_id"].combine_chunks()})
+    return photos.take(pc.sort_indices(keys, [("owner", "ascending"), ("id", "ascending")]))
 
 
 def _frequent(values: pa.ChunkedArray, least: int) -> pa.Array:
