@@ -2,7 +2,8 @@
 
 python -m tests.benchmarks.importing ROWS FOLDER [FORMAT...]
 
-Each side has a process of its own and one thread. Reading is timed after the libraries have loaded.
+Each side has a process of its own and one thread. Reading is timed after the libraries have loaded. After Parquet,
+1% of new photos and then 1% of changed ones are imported into its store.
 """
 
 import json
@@ -15,6 +16,7 @@ import time
 from pathlib import Path
 
 FORMATS = ("parquet", "csv", "yfcc")
+NIGHTS = ("1% new", "1% changed")
 YFCC_USED = [0, 1, 2, 3, 4, 6, 8, 10, 11, 15]
 YFCC_ROW = """photo_id, hash(owner_id) % 100000000 || '@N00', owner_id, strftime(taken_at, '%Y-%m-%d %H:%M:%S.0'),
     epoch(uploaded_at)::bigint, 'Canon+EOS+5D', replace(url_encode(title), '%20', '+'), repeat('some+words%2C+', 8),
@@ -37,6 +39,13 @@ def write_files(rows, folder):
     duckdb.sql(f"copy (select {YFCC_ROW} from '{source}') to '{folder}/{rows}.tsv' (header false, delimiter '\t')")
 
 
+def write_night(side, path):
+    import duckdb
+
+    change = {"1% new": "'9' || photo_id as photo_id", "1% changed": "views + 1 as views"}[side]
+    duckdb.sql(f"copy (select * replace ({change}) from '{path}' where hash(photo_id) % 100 = 0) to '{path}.1.parquet'")
+
+
 def reader(side, path):
     if side == "pandas":
         import pandas as pd
@@ -57,11 +66,13 @@ def reader(side, path):
     from pipeline.importers.wanted import Wanted
     from pipeline.store.spool import Spool
 
-    if side == "tagatlas import":
+    if side in ("tagatlas import", *NIGHTS):
         from pipeline.api import Collection
 
-        shutil.rmtree(store := path.with_name(f"store-{path.name}"), ignore_errors=True)
-        return lambda: range(Collection(store).import_files(path)[0].counts.kept)
+        store, file = path.with_name(f"store-{path.name}"), f"{path}.1.parquet" if side in NIGHTS else path
+        if side not in NIGHTS:
+            shutil.rmtree(store, ignore_errors=True)
+        return lambda: range(Collection(store).import_files(file)[0].counts.kept)
     import pandas as pd  # Arrow would load it on first use.
 
     with contents_of(path) as contents:
@@ -92,5 +103,7 @@ if __name__ == "__main__":
         apart("write_files", count, place)
     for name in formats or FORMATS:
         file = Path(place, f"{count}.{name.replace('yfcc', 'tsv')}")
-        for each in ("pandas", "duckdb", "cells", "values", "tagatlas import"):
+        for each in ("pandas", "duckdb", "cells", "values", "tagatlas import", *(NIGHTS if name == "parquet" else ())):
+            if each in NIGHTS:
+                apart("write_night", each, str(file))
             print(name, f"{file.stat().st_size / 1e6:.0f} MB", each, apart("measure", each, str(file)).stdout.strip())
