@@ -47,8 +47,12 @@ class Material:
 
     def names(self, kind: str) -> pa.Array:
         """As the hypergraph's, without reading its edges."""
-        vertices = self.read("vertices")
-        return vertices["name"].filter(pc.equal(vertices["kind"], VERTEX_KINDS.index(kind))).combine_chunks()
+        is_wanted = pc.equal(self._vertices["kind"], VERTEX_KINDS.index(kind))
+        return self._vertices["name"].filter(is_wanted).combine_chunks()
+
+    @cached_property
+    def _vertices(self) -> pa.Table:
+        return self.read("vertices")
 
     @cached_property
     def tagging(self) -> sp.csr_array:

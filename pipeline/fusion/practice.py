@@ -88,6 +88,7 @@ class Marker:
         return 2 / (RANKS_JUDGED[kind] + answers) if kind == "tags" else np.ones(len(photo_nums))
 
     def scores(self, kind: str, photo_nums: np.ndarray, suggestions: Suggestions) -> np.ndarray:
+        """`photo_nums` ascend."""
         judged = suggestions.where(
             (suggestions.ranks <= RANKS_JUDGED[kind]) & np.isin(suggestions.photo_nums, photo_nums)
         )

@@ -45,7 +45,7 @@ def embed_missing(
     workers: Workers,
 ) -> Embedding:
     """`images` has a reader for each digest. An image with a problem is tried again next time."""
-    key, features = model_key(settings), Features(caller.files)
+    key, features = caller.look_up(model_key, settings), Features(caller.files)
     known = {view: features.of(key, view).digests() for view in views}
     problems: dict[str, str] = {}
     by_views = defaultdict(list)
@@ -103,9 +103,9 @@ def stored_vectors(files: Files, key: str, view: str, digests: pa.Array) -> np.n
 
 def name_vectors(caller: Caller, names: Sequence[str], settings: VisionSettings, workers: Workers) -> np.ndarray | None:
     """(names, d) in the space of the images, or None if the backbone reads no text."""
-    if not (names and reads_text(settings)):
+    if not names or not caller.look_up(reads_text, settings):
         return None
-    key, digests = model_key(settings), {name: name_digest(name) for name in names}
+    key, digests = caller.look_up(model_key, settings), {name: name_digest(name) for name in names}
     vectors = Features(caller.files).of(key, NAMES)
     known = vectors.digests()
     new = [name for name, digest in digests.items() if digest not in known]

@@ -2,8 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -37,15 +36,15 @@ def compute(context: Context) -> StageCounts:
 
     problems: dict[str, str] = {}
     models, embedded = [], 0
-    with contextmanager(caller.stream)(_minding_takedowns):
-        for role, (vision, views) in _wanted(context.settings).items() if files else ():
+    with caller.within(minding_takedowns):
+        for role, (vision, views) in caller.look_up(_wanted, context.settings).items() if files else ():
             result = embed_missing(caller, readers, vision, views, context.workers)
             log.info("%s: images embedded %s, of %s", vision.backbone, f"{result.embedded:,}", f"{len(readers):,}")
             problems, embedded, has_names = result.problems | problems, embedded + result.embedded, False
             if role == "backbone" and pixel_needs(context.settings).uses_names:
                 tags = pc.unique(context.read("vocabulary", ["tag"])["tag"]).drop_null().to_pylist()
                 has_names = name_vectors(caller, tags, vision, context.workers) is not None
-            models.append({"role": role, "key": model_key(vision), "has_names": has_names})
+            models.append({"role": role, "key": caller.look_up(model_key, vision), "has_names": has_names})
 
     by_photo = {row["photo_id"]: row | {"problem": problems.get(row["digest"])} for row in files}
     photo_ids = context.read("photos", ["photo_id"])["photo_id"].to_pylist() if files else []
@@ -54,11 +53,6 @@ def compute(context: Context) -> StageCounts:
     context.write("models", pa.Table.from_pylist(models, MODELS))
     usable = images["problem"].null_count
     return {"images": usable, "unusable_images": len(files) - usable, "embedded": embedded}
-
-
-def _minding_takedowns(store: Store) -> Iterator[None]:
-    with minding_takedowns(store):
-        yield
 
 
 def _wanted(settings: Settings) -> dict[str, tuple[VisionSettings, list[str]]]:

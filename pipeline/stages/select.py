@@ -22,7 +22,7 @@ def compute(context: Context) -> StageCounts:
     def read(dataset: Dataset, columns: Sequence[str] = (), where: str | None = None) -> pa.Table:
         version = context.catalog_versions[dataset.name]
         parts = context.caller.stream(_parts, dataset, columns or dataset.schema.names, where, version)
-        return pa.concat_tables(map(forgotten.removed_from, parts))
+        return forgotten.removed_from(pa.concat_tables(parts))
 
     catalog = {name: read(dataset) for name, dataset in DATASETS.items() if dataset is not PHOTOS}
     catalog = {"photos": read(PHOTOS, [*PHOTOS.schema.names, "source"]), **catalog}

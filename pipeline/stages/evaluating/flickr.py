@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from pipeline.config import Settings
-from pipeline.errors import RunError, SettingsError
+from pipeline.errors import SettingsError
 from pipeline.evaluation.flickr.hiding import TASKS
 from pipeline.evaluation.flickr.metrics import MOST_PLACES, MOST_TAGS, score_places, score_tags
 from pipeline.evaluation.flickr.scores import TaskScores
@@ -22,9 +22,8 @@ from pipeline.stages.evaluating.rebuilding import with_photos
 from pipeline.stages.running.caller import Caller
 from pipeline.stages.running.context import MemoryContext
 from pipeline.stages.running.leading import delegate
-from pipeline.stages.running.planning import code_version, new_run_id, result_settings
+from pipeline.stages.running.planning import code_version, new_run_id, require_photos, result_settings
 from pipeline.store.evaluations import FlickrEvaluation, ProtocolResult
-from pipeline.store.schemas import PHOTOS
 from pipeline.store.store import Store
 
 PUBLISHED = "published"
@@ -42,8 +41,7 @@ def evaluate_flickr(
     _check("preset", [] if preset is None else [preset], ["paper"])
     _check("method", methods, list(dict.fromkeys([*METHODS, *PUBLISHED_METHODS])))
     protocols = PROTOCOLS if "all" in protocols else list(dict.fromkeys(protocols)) or ["batches"]
-    if not store.catalog.count(PHOTOS):
-        raise RunError(f"The store {store.files.root} has no photos. Add some with `tagatlas import` or `crawl`.")
+    require_photos(store)
     # Keys and addresses stay here.
     shaping = Settings(**result_settings(settings))
     job = partial(_evaluate, shaping, protocols, methods, preset)

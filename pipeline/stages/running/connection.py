@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine, Iterable, Iterator
 from concurrent.futures import CancelledError, wait
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -20,42 +20,46 @@ WATCH_SECONDS = 1
 
 
 class Connection:
-    """Dask waits for ever if its last worker dies, or if all have paused for lack of memory. This does not."""
+    """Dask waits for ever if its last worker dies, or if work lies with one that has paused. This does not."""
 
     BUSY_STATES: tuple[str, ...] = ("executing", "long-running")
 
     def __init__(self, client: Client, local: LocalCluster | None = None) -> None:
         self.client, self._local = client, local
-        self._is_own_error = False
 
-    def outcome(self, request: Coroutine[Any, Any, Result]) -> Result:
-        """The result of a call of Dask's that was made with `asynchronous=True`."""
+    def wait(self, request: Coroutine[Any, Any, Result]) -> Result:
+        """For a call of Dask's that was made with `asynchronous=True`."""
         outcome = asyncio.run_coroutine_threadsafe(request, self.client.loop.asyncio_loop)
-        able_at = time.monotonic()
+        sound_at = time.monotonic()
         try:
             while not wait([outcome], timeout=WATCH_SECONDS).done:
-                able_at = self._watch(able_at)
+                if not (trouble := self._trouble(1)):
+                    sound_at = time.monotonic()
+                elif time.monotonic() > sound_at + NO_WORKER_SECONDS:
+                    raise ClusterError(trouble)
         finally:
             outcome.cancel()
         return outcome.result()
 
-    def result(self, future: Future) -> Any:
-        """Call it inside `explaining`."""
-        try:
-            return self.outcome(self.client.gather(future, asynchronous=True))
-        except Exception as error:
-            self._is_own_error = future.status == "error" and not isinstance(error, KilledWorker)
-            raise
+    def gather(self, future: Future, label: str) -> Any:
+        """The task's own error is raised as it is."""
+        with self.explaining(label):
+            try:
+                return self.wait(self.client.gather(future, asynchronous=True))
+            except Exception as error:
+                if future.status != "error" or isinstance(error, KilledWorker):
+                    raise
+                own = error
+        raise own
 
     @contextmanager
     def explaining(self, label: str) -> Iterator[None]:
-        """Without its scheduler, a client raises errors of many kinds."""
-        self._is_own_error = False
+        """Around calls of Dask's. Without its scheduler, a client raises errors of many kinds."""
         try:
             yield
+        except TagatlasError:
+            raise
         except Exception as error:
-            if self._is_own_error or isinstance(error, TagatlasError):
-                raise
             if self.client.status == "running" and not isinstance(error, KilledWorker | CancelledError | OSError):
                 raise
             raise ClusterError(
@@ -63,32 +67,25 @@ class Connection:
             ) from error
 
     def await_workers(self, count: int) -> None:
-        started_at = time.monotonic()
+        deadline = time.monotonic() + NO_WORKER_SECONDS
         while len(self.client.nthreads()) < count:
-            self._refuse_to_wait(started_at, count, is_paused=False)
+            if (trouble := self._trouble(count)) and time.monotonic() > deadline:
+                raise ClusterError(trouble)
             time.sleep(0.02)
 
-    def _watch(self, able_at: float) -> float:
-        """When the cluster was last seen able to work."""
-        # `scheduler_info` alone would hide that the scheduler has gone.
-        workers = self.client.scheduler_info()["workers"].values() if self.client.nthreads() else ()
-        if any(map(self._is_able, workers)):
-            return time.monotonic()
-        self._refuse_to_wait(able_at, 1, is_paused=bool(workers))
-        return able_at
-
-    def _is_able(self, worker: dict[str, Any]) -> bool:
-        """A paused worker finishes what it has begun."""
-        tasks = worker["metrics"].get("task_counts", {})
-        return worker["status"] == "running" or any(map(tasks.get, self.BUSY_STATES))
-
-    def _refuse_to_wait(self, since: float, count: int, is_paused: bool) -> None:
+    def _trouble(self, count: int) -> str | None:
+        """Why no work can go on for now, if so. Raises what waiting cannot mend."""
         if self._local and self._local.living() < count:
             raise ClusterError("The local Dask workers stopped. If memory ran out, run again with fewer --workers.")
-        if time.monotonic() > since + NO_WORKER_SECONDS:
-            if is_paused:
-                raise ClusterError("Every Dask worker has paused at its memory limit. Give them more memory.")
-            raise ClusterError(f"The Dask scheduler has had no workers for {NO_WORKER_SECONDS} s. Start some.")
+        # `scheduler_info` would hide that the scheduler has gone.
+        workers = self.client.sync(self.client.scheduler.identity, n_workers=-1)["workers"].values()
+        if len(workers) < count:
+            return f"The Dask scheduler has had no workers for {NO_WORKER_SECONDS} s. Start some."
+        paused = [worker for worker in workers if worker["status"] == "paused"]
+        is_held_up = len(paused) == len(workers) or _has_tasks(paused, ("ready", "waiting"))
+        if is_held_up and not _has_tasks(workers, self.BUSY_STATES):
+            return "The work is waiting for Dask workers that have paused at their memory limit. Give them more memory."
+        return None
 
 
 class LeadConnection(Connection):
@@ -102,19 +99,23 @@ class LeadConnection(Connection):
         worker = get_worker()
         self._task = worker.state.tasks[worker.get_current_task()]
 
-    def outcome(self, request: Coroutine[Any, Any, Result]) -> Result:
-        result = super().outcome(request)
+    def wait(self, request: Coroutine[Any, Any, Result]) -> Result:
+        result = super().wait(request)
         self._end_if_unwanted()
         return result
 
-    def _watch(self, able_at: float) -> float:
+    def _trouble(self, count: int) -> str | None:
         self._end_if_unwanted()
-        return super()._watch(able_at)
+        return super()._trouble(count)
 
     def _end_if_unwanted(self) -> None:
         """Dask cannot stop a task that has begun."""
         if self._task.state == "cancelled":
             raise ClusterError("The calling process has gone.")
+
+
+def _has_tasks(workers: Iterable[dict[str, Any]], states: tuple[str, ...]) -> bool:
+    return any(worker["metrics"].get("task_counts", {}).get(state) for worker in workers for state in states)
 
 
 @contextmanager
@@ -142,4 +143,8 @@ def _check_code(client: Client) -> None:
     except (ImportError, AttributeError):
         is_same = False
     if not is_same:
-        raise ClusterError(f"The Dask workers do not run this tagatlas, {code_version()}. Install it and restart them.")
+        raise other_code(code_version())
+
+
+def other_code(version: str) -> ClusterError:
+    return ClusterError(f"The Dask workers do not run this tagatlas, {version}. Install it and restart them.")

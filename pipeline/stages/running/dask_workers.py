@@ -44,7 +44,6 @@ class DaskWorkers(Workers):
         for future in list(self._futures):
             future.release()
         self._cleanup.close()
-        give_back_memory()
 
     @cached_property
     def connection(self) -> "Connection":
@@ -73,7 +72,7 @@ class DaskWorkers(Workers):
             future = self._scatter(shared)
             # Raised if workers pause or die meanwhile. Those that lack it then fetch it when they need it.
             with suppress(ValueError):
-                self.connection.outcome(self.connection.client.replicate([future], asynchronous=True))
+                self.connection.wait(self.connection.client.replicate([future], asynchronous=True))
             if id(shared) in self._kept:
                 self._kept[id(shared)] = future
         return future
@@ -85,24 +84,26 @@ class DaskWorkers(Workers):
         give_back_memory()
         with self.connection.explaining(label):
             sent = [self._send(each) for each in shared]
-            futures = (self._submit(function, part, sent, (label, uuid4().hex)) for part in parts)
-            in_flight = deque(islice(futures, PARTS_IN_FLIGHT_PER_THREAD * self._threads))
-            while in_flight:
-                result = self.connection.result(in_flight.popleft())
-                in_flight.extend(islice(futures, 1))
-                yield result
+            futures = (self._submit(function, part, sent, label) for part in parts)
+            most_in_flight = PARTS_IN_FLIGHT_PER_THREAD * self._threads
+        in_flight = deque(islice(futures, most_in_flight))
+        while in_flight:
+            result = self.connection.gather(in_flight.popleft(), label)
+            in_flight.extend(islice(futures, 1))
+            yield result
 
-    def _submit(self, function: Callable[..., Any], part: Any, sent: list["Future"], key: tuple[str, str]) -> "Future":
+    def _submit(self, function: Callable[..., Any], part: Any, sent: list["Future"], label: str) -> "Future":
         # A part hides in a partial, or Dask would search it for task keys.
         client, work, arrays = self.connection.client, partial(function, part), list[pickle.PickleBuffer]()
         size = len(pickle.dumps(part, 5, buffer_callback=arrays.append)) + sum(memoryview(a).nbytes for a in arrays)
-        call = [work] if size <= MOST_BYTES_IN_A_TASK else [operator.call, self._scatter(work)]
-        self._futures.add(future := client.submit(*call, *sent, key=key))
+        with self.connection.explaining(label):
+            call = [work] if size <= MOST_BYTES_IN_A_TASK else [operator.call, self._scatter(work)]
+            self._futures.add(future := client.submit(*call, *sent, key=(label, uuid4().hex)))
         return future
 
     def _scatter(self, data: object) -> "Future":
         request = self.connection.client.scatter([data], hash=False, asynchronous=True)
-        self._futures.add(future := self.connection.outcome(request)[0])
+        self._futures.add(future := self.connection.wait(request)[0])
         return future
 
     @cached_property

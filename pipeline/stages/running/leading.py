@@ -3,20 +3,26 @@
 The lead gives parts of the job to all workers. Meanwhile the calling process runs its errands.
 """
 
-from collections.abc import Callable
-from contextlib import closing
+import gc
+import math
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 from uuid import uuid4
 
-from distributed import Queue, worker_client
+import dask
+from distributed import Queue, get_worker, worker_client
 from distributed.protocol import pickle
 
 from pipeline.config import ComputeSettings
+from pipeline.memory import give_back_memory
 from pipeline.parallel import Result, Workers
 from pipeline.stages.running.caller import Caller
-from pipeline.stages.running.connection import Connection, LeadConnection
+from pipeline.stages.running.connection import Connection, LeadConnection, other_code
 from pipeline.stages.running.dask_workers import DaskWorkers
+from pipeline.stages.running.planning import code_version
 from pipeline.stages.running.relay import Desk, RelayedCaller
 from pipeline.store.store import Store
 
@@ -30,46 +36,74 @@ def delegate(job: Job[Result], store: Store, workers: Workers, label: str) -> Re
     connection, client = workers.connection, workers.connection.client
     with connection.explaining(label):
         errands = Queue(client=client)
-        lead = partial(_lead, job, errands.name, workers.settings, store.files.root)
+        lead = partial(_lead, job, errands.name, workers.settings, store.files.root, code_version())
         future = client.submit(lead, key=(label, uuid4().hex))
-    future.add_done_callback(lambda _: errands.put(None))
+    future.add_done_callback(lambda ended: ended.status == "error" and errands.put(None))
     try:
         with Desk(store, workers.track) as desk:
             _serve(connection, errands, desk, label)
-        with connection.explaining(label):
-            return connection.result(future)
+        # As an errand the result cannot be lost with its worker, which would start the job again.
+        return desk.results[0] if desk.results else connection.gather(future, label)
     finally:
         future.release()
         errands.close()
 
 
 def _serve(connection: Connection, errands: Queue, desk: Desk, label: str) -> None:
-    """Each attempt has its own queue of replies, so that none gets a reply that was meant for the one before."""
+    """Until the job ends. Each attempt has its own queue, so that none gets a reply that was meant for another."""
     replies: dict[str, Queue] = {}
     try:
-        while True:
+        while not desk.results:
             with connection.explaining(label):
-                if not (errand := connection.outcome(errands.get(asynchronous=True))):
+                if not (errand := connection.wait(errands.get(asynchronous=True))):
                     return
             attempt, method, args = pickle.loads(errand)
             reply = pickle.dumps(method(desk, *args))
             with connection.explaining(label):
                 if attempt not in replies:
                     replies[attempt] = Queue(attempt, connection.client)
-                connection.outcome(replies[attempt].put(reply, asynchronous=True))
+                connection.wait(replies[attempt].put(reply, asynchronous=True))
     finally:
         for queue in replies.values():
             queue.close()
 
 
-def _lead(job: Job[Result], name: str, settings: ComputeSettings, root: str) -> Result:
+def _lead(job: Job[Result], name: str, settings: ComputeSettings, root: str, version: str) -> None:
+    # This worker may have joined after the caller had checked the others.
+    if code_version() != version:
+        raise other_code(version)
     with worker_client() as client, closing(Queue(name, client)) as errands, closing(Queue(client=client)) as replies:
         connection = LeadConnection(client)
 
         def send(method: Callable[..., Any], *args: Any) -> Any:
-            connection.outcome(errands.put(pickle.dumps((replies.name, method, args)), asynchronous=True))
-            return pickle.loads(connection.outcome(replies.get(asynchronous=True)))
+            connection.wait(errands.put(pickle.dumps((replies.name, method, args)), asynchronous=True))
+            return pickle.loads(connection.wait(replies.get(asynchronous=True)))
 
         caller = RelayedCaller(send, root)
-        with caller.forwarding_log(), DaskWorkers(settings, caller.track, connection) as workers:
-            return job(caller, workers)
+        with _holding_memory(), caller.forwarding_log(), DaskWorkers(settings, caller.track, connection) as workers:
+            result = job(caller, workers)
+        send(Desk.finish, result)
+
+
+@contextmanager
+def _holding_memory() -> Iterator[None]:
+    """Near its limit Dask would pause this worker and spill its data. That frees none of the lead's, and stalls it."""
+    manager = get_worker().memory_manager
+    manager.memory_pause_fraction = manager.memory_spill_fraction = math.inf
+    try:
+        yield
+    except BaseException as error:
+        _clear_frames(error)
+        gc.collect()
+        raise
+    finally:
+        give_back_memory()
+        limits = dask.config.get("distributed.worker.memory")
+        manager.memory_pause_fraction, manager.memory_spill_fraction = limits["pause"], limits["spill"]
+
+
+def _clear_frames(error: BaseException | None) -> None:
+    """An error's frames hold all that the job had."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__

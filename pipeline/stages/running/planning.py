@@ -28,8 +28,7 @@ def start_run(
     store: Store, run_id: str, settings: Settings, is_experiment: bool = False, is_restarted: bool = False
 ) -> Plan:
     check_method(settings.run.method)
-    if not store.catalog.count(PHOTOS):
-        raise RunError(f"The store {store.files.root} has no photos. Add some with `tagatlas import` or `crawl`.")
+    require_photos(store)
     plan = Plan(
         run_id=run_id,
         started_at=datetime.now(UTC),
@@ -46,6 +45,11 @@ def start_run(
     )
     store.run(run_id).start(plan)
     return plan
+
+
+def require_photos(store: Store) -> None:
+    if not store.catalog.count(PHOTOS):
+        raise RunError(f"The store {store.files.root} has no photos. Add some with `tagatlas import` or `crawl`.")
 
 
 def is_overtaken(store: Store, plan: Plan) -> bool:

@@ -24,6 +24,10 @@ class Desk(ExitStack):
         self._store, self._track = store, track
         self._streams: dict[int, Iterator[Any]] = {}
         self._numbers = count()
+        self.results: list[Any] = []
+
+    def finish(self, result: Any) -> None:
+        self.results.append(result)
 
     def ask(self, errand: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Any:
         return errand(self._store, *args, **kwargs)

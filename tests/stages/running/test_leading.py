@@ -3,15 +3,15 @@ import os
 import pickle
 import subprocess
 import time
-from types import SimpleNamespace
+from pathlib import Path
 
 import psutil
 import pytest
-from distributed import Client, get_worker
+from distributed import Client, Queue, get_worker
 
 from pipeline.config import ComputeSettings, StoreSettings
 from pipeline.errors import ClusterError, StoreError
-from pipeline.stages.running import leading
+from pipeline.stages.running import connection, leading
 from pipeline.stages.running.dask_workers import DaskWorkers
 from pipeline.stages.running.leading import delegate
 from pipeline.stages.running.progress import untracked
@@ -135,33 +135,73 @@ def test_the_lead_ends_when_its_caller_is_killed(scheduler, tmp_path):
     assert servers.wait_until(lambda: not tasks_on(scheduler))
 
 
-def test_workers_that_have_all_paused_are_an_error_and_not_a_hang(lead, tmp_path, monkeypatch):
-    def job(_, workers):
-        from pipeline.stages.running import connection
+def resident(address):
+    with Client(address, set_as_default=False) as client:
+        return sum(client.run(lambda: psutil.Process().memory_info().rss).values())
 
-        connection.NO_WORKER_SECONDS = 0
+
+def test_a_failed_lead_frees_its_memory(lead, scheduler):
+    def job(caller, _):
+        ballast = b"x" * 300_000_000
+        caller.ask(Store.require)
+        return ballast
+
+    before = resident(scheduler)
+    with pytest.raises(StoreError):
+        lead(job)
+    assert servers.wait_until(lambda: not tasks_on(scheduler))
+    assert resident(scheduler) < before + 150_000_000
+
+
+def test_a_lead_near_its_memory_limit_works_on_and_work_on_a_paused_worker_is_no_hang(lead, tmp_path, monkeypatch):
+    def heavy_lead(_, workers):
         ballast = b"x" * 400_000_000
-        while get_worker().status.name != "paused":
-            time.sleep(0.05)
-        return list(workers.map(max, [1], 2, label="work")), len(ballast)
+        time.sleep(0.5)
+        return get_worker().status.name, sum(workers.map(max, range(4), 2, label="work")), len(ballast)
+
+    def heavy_helper(_, workers):
+        def work(_, lead_pid):
+            if os.getpid() != lead_pid:
+                get_worker().ballast = b"x" * 400_000_000
+                time.sleep(0.5)
+
+        connection.NO_WORKER_SECONDS = 1
+        list(workers.map(work, range(40), os.getpid(), label="work"))
 
     monkeypatch.setenv("DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE", "0.45")
-    cluster = servers.dask_cluster(tmp_path, 1, ("--no-nanny", "--memory-limit=1GB"))
-    with cluster as address, pytest.raises(ClusterError, match="memory limit"):
-        lead(job, address=address)
+    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__WORK_STEALING", "False")
+    with servers.dask_cluster(tmp_path, 2, ("--no-nanny", "--memory-limit=1GB")) as address:
+        assert lead(heavy_lead, address=address)[:2] == ("running", 9)
+        with pytest.raises(ClusterError, match="memory limit"):
+            lead(heavy_helper, address=address)
 
 
-def test_a_run_decodes_none_of_its_tables_in_the_caller_and_sends_no_key(
-    collect, world_files, s3_endpoint, monkeypatch
-):
-    def dumps(value):
-        sent.append(pickle.dumps(value))
-        return sent[-1]
+def test_a_lead_with_other_code_refuses(lead, monkeypatch):
+    monkeypatch.setattr(leading, "code_version", lambda: "0.0.1")
+    with pytest.raises(ClusterError, match="do not run this tagatlas"):
+        lead(lambda *_: None)
 
-    collection, sent = collect(store={"url": "s3://photos/led", "endpoint_url": s3_endpoint}), []
+
+def test_the_working_folder_is_the_callers(lead):
+    assert lead(lambda caller, _: caller.look_up(os.path.abspath, "model")) == str(Path("model").resolve())
+
+
+def test_the_caller_decodes_none_of_a_runs_tables_and_sends_no_key(collect, world_files, s3_endpoint, monkeypatch):
+    def watched(owner, name):
+        def send(self, value, *args, **options):
+            sent.append(value if isinstance(value, bytes) else pickle.dumps(value))
+            return original(self, value, *args, **options)
+
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, send)
+
+    store, sent = {"url": "s3://photos/led", "endpoint_url": s3_endpoint}, []
+    collection = collect(store=store, flickr={"api_key": "a-flickr-key"})
     collection.import_files(*world_files)
-    monkeypatch.setattr(leading, "pickle", SimpleNamespace(dumps=dumps, loads=pickle.loads))
+    watched(Queue, "put")
+    watched(Client, "submit")
     monkeypatch.setattr(Run, "_load", lambda *_: pytest.fail("The caller read a table."))
     assert collection.run(publish=False).stages["rank"].counts["suggested_tags"]
-    assert sent
-    assert not any(os.environ["AWS_SECRET_ACCESS_KEY"].encode() in message for message in sent)
+    assert collection.evaluate_flickr(methods="popularity").photos
+    assert b"popularity" in (everything := b"".join(sent))
+    assert not any(key.encode() in everything for key in ("a-flickr-key", os.environ["AWS_SECRET_ACCESS_KEY"]))
