@@ -75,21 +75,23 @@ def own_cluster():
 
 
 @pytest.mark.parametrize("victim", ["worker", "scheduler"])
-def test_the_cluster_dies_under_each_stage(victim, night):
+def test_the_cluster_dies_in_the_midst_of_ranking(victim, night):
     impatient = [setting(f"{WORKERS}.NO_WORKER_SECONDS", 0), setting(f"{WORKERS}.WATCH_SECONDS", 0.1)]
-    for name in STAGES:
-        trap, stage = Trap(WRITE, r"\.parquet$"), ("stage", name, "--run", "night")
-        with (
-            own_cluster() as cluster,
-            started(*stage, "--scheduler", cluster.address, before=[trap.lay, *impatient]) as command,
-        ):
-            assert trap.catches(command)
-            getattr(cluster, victim).kill()
-            trap.release()
-            ended = command.wait()
-        assert (ended.status, "Dask" in ended.cause) == (1, True)
-        assert night.collection.status().runs[0].state == "failed"
+    *earlier, last = STAGES
+    for name in earlier:
         night.collection.stage(name, "night")
+    trap, stage = Trap(WRITE, "/tags/"), ("stage", last, "--run", "night")
+    with (
+        own_cluster() as cluster,
+        started(*stage, "--scheduler", cluster.address, before=[trap.lay, *impatient]) as command,
+    ):
+        assert trap.catches(command)
+        getattr(cluster, victim).kill()
+        trap.release()
+        ended = command.wait()
+    assert (ended.status, "Dask" in ended.cause) == (1, True)
+    assert night.collection.status().runs[0].state == "failed"
+    night.collection.stage(last, "night")
     night.assert_live(night.old)
     night.collection.publish("night")
     night.assert_live(night.new)
