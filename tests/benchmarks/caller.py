@@ -38,6 +38,8 @@ def _costs(size):
             "run": [],
             "show": [photo],
             **{f"export {table}": [folder / f"{table}.csv"] for table in ("photos", "tags")},
+            "export incidence": [folder / "incidence.parquet"],
+            "report": [],
             "forget": ["--photo", photo],
         }
         for job, arguments in jobs.items():
