@@ -4,6 +4,7 @@ from pipeline.parallel import Workers
 from pipeline.stages import run_graph
 from pipeline.stages.running.registry import STAGE_NAMES
 from pipeline.stages.running.runner import run_stage
+from pipeline.stages.upkeep import run_scrubbing
 from pipeline.store import delta, runs, streaming
 from pipeline.store.store import Store
 
@@ -15,8 +16,9 @@ def cut_small(monkeypatch, rows):
         return (part.slice(at, rows) for part in scan(*arguments) for at in range(0, len(part) + 1, rows))
 
     monkeypatch.setattr(delta, "_scan", small_scan)
-    for module, name in [(runs, "ROWS_A_PART"), (run_graph, "ROWS_A_PART"), (streaming, "ROWS_A_FOLD")]:
-        monkeypatch.setattr(module, name, rows)
+    for module in (runs, run_graph, run_scrubbing):
+        monkeypatch.setattr(module, "ROWS_A_PART", rows)
+    monkeypatch.setattr(streaming, "ROWS_A_FOLD", rows)
     monkeypatch.setattr(streaming, "ROWS_A_BLOCK", 2)
     monkeypatch.setattr(streaming, "BLOCKS_A_STEP", 3)
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.errors import InputError
+from pipeline.store.streaming import is_listed
 
 PHOTO_COLUMNS = ["photo_id", "owner_id", "uploaded_at", "taken_at"]
 
@@ -79,7 +80,4 @@ class Filters:
 
 
 def of_photos(parts: Iterator[pa.Table], photo_ids: set[str]) -> Iterator[pa.Table]:
-    for part in parts:
-        # Arrow would hash all the ids again for each part.
-        here = photo_ids.intersection(part["photo_id"].unique().to_pylist())
-        yield part.filter(pc.is_in(part["photo_id"], pa.array(here, pa.string())))
+    return (part.filter(is_listed(part["photo_id"], photo_ids)) for part in parts)

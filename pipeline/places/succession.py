@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.places.description import describe_places
+from pipeline.places.description import described, sketch_places
 
 NUMBER = "place_num"
 # Those that a suggestion may share with its place.
@@ -64,11 +64,17 @@ class Succession:
     """Of each row of `after`."""
 
     @classmethod
-    def of(cls, lineage: Lineage, remaining: pa.Table, numbers: np.ndarray, witnesses: np.ndarray) -> Self:
-        """`remaining` has what `describe_places` takes, and `numbers` the lineage's number of each photo's place."""
-        distinct = pa.array(np.unique(numbers[numbers >= 0]))
-        labels = pc.index_in(numbers, distinct).fill_null(-1).to_numpy()
-        return cls(lineage, describe_places(remaining, labels, witnesses), distinct)
+    def of(cls, lineage: Lineage, piles: Iterable[pa.Table]) -> Self:
+        """The piles have the photos that remain, with a place's all in one pile, and by ascending number of the place.
+
+        Their columns are those that `describe_places` takes, `witness` and the lineage's `place_num`.
+        """
+        numbers, sketches = [np.zeros(0, np.int64)], []
+        for pile in filter(len, piles):
+            distinct, labels = np.unique(pile[NUMBER], return_inverse=True)
+            numbers.append(distinct)
+            sketches.append(sketch_places(pile, labels, pile["witness"].to_numpy()))
+        return cls(lineage, described(sketches), pa.array(np.concatenate(numbers)))
 
     def applied_to(self, part: pa.Table) -> pa.Table:
         """A part with a `place_id`, without the places that are gone, and with its copies of the others renewed.

@@ -22,15 +22,15 @@ from pipeline.store.spool import Shelf, Spool
 LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
 FindFailures = Callable[[Sequence[Rule], Mapping[str, pa.Array]], dict[str, np.ndarray]]
-Rows = TypeVar("Rows", pa.Table, Shelf[pa.Table])
+Held = TypeVar("Held", pa.Table, Shelf[pa.Table])
 
 
 @dataclass(frozen=True)
-class Validated(Generic[Rows]):
+class Validated(Generic[Held]):
     dataset: Dataset
-    observations: Rows
+    observations: Held
     """In `dataset.observation_schema`, one for each key. A table or chunk with a `crawl_source` has that column too."""
-    faults: Rows
+    faults: Held
     """In FAULTS, by row: one for each refused row, and one for each value dropped from another row."""
     checks: list[Check]
     """Every rule. What failed one is not counted in later ones, so the failures add up to the faults."""

@@ -19,8 +19,8 @@ from pipeline.reports.drift import Drift, drift_of
 from pipeline.reports.findings import Finding, Level, row_findings, run_findings, store_findings
 from pipeline.reports.history import History, history_of, summed_counts
 from pipeline.reports.status import RunSummary, status_given
+from pipeline.store.catalog import FAULT_ORDER
 from pipeline.store.delta import retry_lost_race
-from pipeline.store.quarantine import FAULT_ORDER, fault_parts
 from pipeline.store.records import Check, Counts, Import, Manifest, Record, Verdict
 from pipeline.store.schemas import PHOTOS
 from pipeline.store.store import Store, latest_imports_begin
@@ -168,7 +168,7 @@ def _faults(store: Store, sources: list[Import]) -> tuple[int, list[Fault]]:
         sizes.append(len(part))
         return part
 
-    firsts = folded(map(counted, fault_parts(store.files, sources)), _first_of_each_reason)
+    firsts = folded(map(counted, store.catalog.faults(sources)), _first_of_each_reason)
     # The reasons take turns, so that a common fault cannot crowd out a rare one.
     rows = np.sort(np.argsort(_turns(firsts), kind="stable")[:MOST_FAULTS])
     return sum(sizes), [Fault(**row) for row in firsts.take(rows).to_pylist()]

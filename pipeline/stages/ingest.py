@@ -135,7 +135,7 @@ def _image_step(
     named = named if 2 * len(named) > len(images) else []
     if not path.is_dir():
         refusal = f"{path} holds only images. Unpack it, and import the folder."
-    elif named and store.catalog.among(
+    elif named and store.catalog.rows_of(
         PHOTOS, ["photo_id"], [each for name in named for each in name.groups() if each]
     ):
         return partial(_match_downloads, store, path, track)

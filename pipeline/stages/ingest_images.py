@@ -32,7 +32,7 @@ class ImportedImages(Record):
 
 def ingest_images(store: Store, folder: Path, track: Track) -> ImportedImages:
     files = image_files(folder := folder.resolve())
-    named = store.catalog.among(PHOTOS, ["photo_id"], (name for path in files for name in possible_ids(folder, path)))
+    named = store.catalog.rows_of(PHOTOS, ["photo_id"], (name for path in files for name in possible_ids(folder, path)))
     matched = match_images(folder, files, set(named["photo_id"].to_pylist()))
 
     def concerned(images: pa.Table) -> pa.Table:
@@ -72,7 +72,7 @@ def store_images(
     replaced = gone | {row["photo_id"] for row in rows}
     # No takedown could find the vectors of an image that no photo has any more.
     if lost := {known[key]["digest"] for key in replaced & known.keys()} - {row["digest"] for row in rows}:
-        holders = store.catalog.among(IMAGES, ["digest", "photo_id"], lost).to_pylist()
+        holders = store.catalog.rows_of(IMAGES, ["digest", "photo_id"], lost).to_pylist()
         store.features.erase(lost - {row["digest"] for row in holders if row["photo_id"] not in replaced})
     store.catalog.observe_images(rows, str(folder), forgotten)
     store.catalog.drop_images(gone)

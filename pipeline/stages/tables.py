@@ -7,8 +7,8 @@ import pyarrow as pa
 from pipeline.errors import InputError
 from pipeline.exports.filters import PHOTO_COLUMNS, Filters, of_photos
 from pipeline.stages.run_graph import incidence_parts
+from pipeline.store.catalog import FAULT_ORDER
 from pipeline.store.delta import retry_lost_race
-from pipeline.store.quarantine import FAULT_ORDER, fault_parts
 from pipeline.store.records import Manifest
 from pipeline.store.runs import Run
 from pipeline.store.schemas import OWNERS, PHOTOS
@@ -70,7 +70,7 @@ def why_no_probabilities(manifest: Manifest, name: str) -> str:
 def _chosen_parts(run: Run, name: str, filters: Filters) -> Iterator[pa.Table]:
     """A table's parts are named for their photos, so only those beside a chosen photo are read."""
     chosen, loaders = chosen_photo_ids(run, filters), run.loaders(name)
-    yield loaders[0][1](None)[:0]
+    yield next(run.parts(name))[:0]  # Its columns, even if no photo is chosen.
     for photos, ids in chosen:
         beside = (load(None) for rows, load in loaders if rows.start < photos.stop and photos.start < rows.stop)
         yield from of_photos(beside, set(ids.to_pylist())) if ids else ()
@@ -81,7 +81,7 @@ def _all_parts(store: Store, name: str, run_id: str | None, filters: Filters) ->
     catalog = store.catalog
     if name == "quarantine":
         until = None if run_id is None else store.manifest(run_id).started_at
-        return sorted_parts(fault_parts(store.files, catalog.imports(until=until)), *FAULT_ORDER)
+        return sorted_parts(store.catalog.faults(catalog.imports(until=until)), *FAULT_ORDER)
     if name == "takedowns":
         return iter([store.takedowns.table.read().sort_by([("requested_at", "ascending"), ("id", "ascending")])])
     if name == "owners":

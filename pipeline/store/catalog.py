@@ -15,10 +15,12 @@ from pipeline.store.merging import ORIGIN_FLAGS, PHOTO_FLAGS, merge_chunks
 from pipeline.store.records import Import
 from pipeline.store.schemas import DATASETS, FAULTS, IMAGES, OWNERS, PHOTOS, UTC_TIME, Dataset
 from pipeline.store.spool import Rows, Shelf, Spool, in_chunks
+from pipeline.store.streaming import is_listed
 from pipeline.store.takedowns import Erased
 
 QUARANTINE = pa.schema([("source", pa.string()), *FAULTS, ("import_id", pa.string())])
 FAULT_KEY = ["import_id", "row", "reason"]
+FAULT_ORDER = ("source", *FAULT_KEY)
 IMPORTS = pa.schema({"import_id": pa.string(), "observed_at": UTC_TIME, "record": pa.string()})
 CLEARLY_MORE = 1.25
 WITHDRAWN = "is_crawled AND was_placed AND latitude IS NULL"
@@ -64,15 +66,10 @@ class Catalog:
         """What `shrink` leaves of each part, end to end."""
         return self._tables[dataset.name].read(columns, where=where, shrink=shrink)
 
-    def among(self, dataset: Dataset, columns: Sequence[str], ids: Iterable[str]) -> pa.Table:
+    def rows_of(self, dataset: Dataset, columns: Sequence[str], ids: Iterable[str]) -> pa.Table:
         """The rows whose first of `columns` is one of `ids`."""
         wanted = frozenset(ids)
-
-        def shrink(part: pa.Table) -> pa.Table:
-            # Arrow's `is_in` would build its set again for each part.
-            return part.filter(pa.array(map(wanted.__contains__, part[0].to_pylist()), pa.bool_()))
-
-        return self.gather(dataset, columns, shrink)
+        return self.gather(dataset, columns, lambda part: part.filter(is_listed(part[0], wanted)))
 
     def photo_keys(self, dataset: Dataset, where: str | None = None) -> Keys:
         hashes = self.gather(dataset, ["photo_id"], lambda part: pa.table({"hash": hashes_of(part[0])}), where)
@@ -188,11 +185,10 @@ class Catalog:
         texts = self._imports.read(["record"], where=where)["record"].drop_null().to_pylist()
         return [Import.model_validate_json(text) for text in texts]
 
-    def quarantine(self, imports: Sequence[Import]) -> pa.Table:
-        """The faults of these imports, by source and row."""
-        ids = pa.array([record.import_id for record in imports], pa.string())
-        faults = self._quarantine.read(shrink=lambda part: part.filter(pc.is_in(part["import_id"], ids)))
-        return faults.sort_by([(name, "ascending") for name in ("source", *FAULT_KEY)])
+    def faults(self, imports: Sequence[Import]) -> Iterator[pa.Table]:
+        """The quarantine's rows from these imports, in parts and in no particular order."""
+        ids = {record.import_id for record in imports}
+        return (part.filter(is_listed(part["import_id"], ids)) for part in self._quarantine.parts())
 
 
 def _stored(dataset: Dataset) -> pa.Schema:

@@ -9,21 +9,24 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import DeltaTable
 from deltalake.fs import DeltaStorageHandler
-from deltalake.transaction import AddAction
+from deltalake.transaction import AddAction, RemoveAction
 
 from pipeline.store import spool
+from pipeline.store.files import Files
 
 # A file that holds a changed row is written again whole.
 FILE_BYTES = 16 * 2**20
 
 
 class DataFiles:
-    def __init__(self, table: DeltaTable, options: dict[str, str], schema: pa.Schema) -> None:
+    def __init__(self, table: DeltaTable, files: Files, folder: str, schema: pa.Schema) -> None:
         actions = table.get_add_actions()
         self.sizes: dict[str, int] = dict(
             zip(actions.column("path").to_pylist(), actions.column("size_bytes").to_pylist(), strict=True)
         )
-        self._storage, self._schema = DeltaStorageHandler(table.table_uri, options, self.sizes), schema
+        self.written: list[AddAction] = []
+        self._storage = DeltaStorageHandler(table.table_uri, files.delta_options, self.sizes)
+        self._files, self._folder, self._schema = files, folder, schema
 
     def chunks(self, path: str, columns: Sequence[str]) -> Iterator[pa.Table]:
         schema = pa.schema([self._schema.field(name) for name in columns])
@@ -31,20 +34,25 @@ class DataFiles:
         for batch in file.iter_batches(spool.ROWS_A_CHUNK, columns=columns, use_threads=False):
             yield pa.table(batch).select(columns).cast(schema)
 
-    def write(self, chunks: Iterable[pa.Table]) -> Iterator[AddAction]:
-        """The files are no part of the table until they are committed."""
+    def write(self, chunks: Iterable[pa.Table]) -> None:
+        """The files are no part of the table until `written` is committed."""
         remaining = filter(len, chunks)
         for chunk in remaining:
-            path, rows = f"part-{uuid4()}.snappy.parquet", 0
-            with self._storage.open_output_stream(path) as stream:
-                with pq.ParquetWriter(stream, self._schema, dictionary_pagesize_limit=2**18) as writer:
-                    while chunk:
-                        writer.write_table(chunk)
-                        rows += len(chunk)
-                        chunk = next(remaining, None) if stream.tell() < FILE_BYTES else None
-                size = stream.tell()
-            yield AddAction(path, size, {}, milliseconds_now(), True, json.dumps({"numRecords": rows}))
+            # Stored in one piece, since S3 would keep the pieces of an upload that was cut short.
+            path, rows, sink = f"part-{uuid4()}.snappy.parquet", 0, pa.BufferOutputStream()
+            with pq.ParquetWriter(sink, self._schema, dictionary_pagesize_limit=2**18) as writer:
+                while chunk:
+                    writer.write_table(chunk)
+                    rows += len(chunk)
+                    chunk = next(remaining, None) if sink.tell() < FILE_BYTES else None
+            content, statistics = sink.getvalue().to_pybytes(), json.dumps({"numRecords": rows})
+            self.written.append(AddAction(path, len(content), {}, _milliseconds_now(), True, statistics))
+            self._files.write(f"{self._folder}/{path}", content)
+
+    def replacing(self, paths: Sequence[str]) -> list[AddAction | RemoveAction]:
+        """The commit that puts the written files in place of these."""
+        return [*self.written, *(RemoveAction(path, True, _milliseconds_now(), self.sizes[path], {}) for path in paths)]
 
 
-def milliseconds_now() -> int:
+def _milliseconds_now() -> int:
     return time.time_ns() // 10**6

@@ -3,18 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from deltalake import CommitProperties, DeltaTable
 from deltalake.exceptions import CommitFailedError, TableNotFoundError
 from deltalake.table import TableMerger
-from deltalake.transaction import AddAction, RemoveAction
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_random_exponential
 
 from pipeline.errors import StoreError
-from pipeline.store.data_files import FILE_BYTES, DataFiles, milliseconds_now
+from pipeline.store.data_files import FILE_BYTES, DataFiles
 from pipeline.store.faults import explained
 from pipeline.store.files import Files
 from pipeline.store.spool import Shelf, Spool
@@ -30,8 +28,6 @@ NO_REBASE = CommitProperties(max_commit_retries=0)
 VACUUM_AFTER_HOURS = 24
 MOST_SMALL_FILES = 8
 SMALL_FILE_BYTES = FILE_BYTES // 2
-# One at a time, since each is held until it is written.
-COMPACTION: dict[str, Any] = {"target_size": 2 * FILE_BYTES, "max_concurrent_tasks": 1, "commit_properties": NO_REBASE}
 # A scan gives up to 8,192 rows a batch.
 BATCHES_A_PART = 12
 
@@ -121,7 +117,7 @@ class Table:
         if not (renew or self._open()):
             return
         with self._writing() as table, Spool() as spool:
-            files = DataFiles(table, self._files.delta_options, self.schema)
+            files = self._data_files(table)
             touched = [
                 path
                 for path in files.sizes
@@ -137,10 +133,7 @@ class Table:
                     yield chunk.filter(~marks)
                 yield from renew(Shelf(taken), spool) if renew else ()
 
-            actions: list[AddAction | RemoveAction] = list(files.write(rows()))
-            actions += [RemoveAction(path, True, milliseconds_now(), files.sizes[path], {}) for path in touched]
-            if actions:
-                table.create_write_transaction(actions, "append", table.schema(), commit_properties=NO_REBASE)
+            self._replace(table, files, touched, rows())
 
     @retry_lost_race
     def delete(self, rows: pa.Table, key: Sequence[str]) -> None:
@@ -170,23 +163,48 @@ class Table:
                 present = {uri.rpartition("/")[2] for uri in table.file_uris()}
             for name in set(listed) - present:
                 self._files.delete(f"{self._path}/{name}")
+            self._files.delete_drafts(self._path)
 
     @retry_lost_race
     def tidy(self) -> None:
         """Join small files, and delete those that no recent version needs."""
         if table := self._open():
             with self._using(table):
-                table.optimize.compact(**COMPACTION)
+                self._join_small_files(table, least=2)
                 table.vacuum(VACUUM_AFTER_HOURS, dry_run=False, enforce_retention_duration=False, full=True)
+            self._files.delete_drafts(self._path)
 
     @contextmanager
     def _writing(self) -> Iterator[DeltaTable]:
         """Every write adds a file, and every read and merge opens them all, so small ones are joined first."""
         with self._using(self._open_or_create()) as table:
-            sizes = table.get_add_actions().column("size_bytes").to_pylist()
-            if sum(size < SMALL_FILE_BYTES for size in sizes) >= MOST_SMALL_FILES:
-                table.optimize.compact(**COMPACTION)
+            self._join_small_files(table, least=MOST_SMALL_FILES)
             yield table
+
+    def _join_small_files(self, table: DeltaTable, least: int) -> None:
+        files = self._data_files(table)
+        if len(small := [path for path, size in files.sizes.items() if size < SMALL_FILE_BYTES]) >= least:
+            self._replace(
+                table, files, small, (rows for path in small for rows in files.chunks(path, self.schema.names))
+            )
+            table.update_incremental()
+
+    def _replace(self, table: DeltaTable, files: DataFiles, paths: Sequence[str], rows: Iterable[pa.Table]) -> None:
+        version = table.version()
+        try:
+            files.write(rows)
+            if actions := files.replacing(paths):
+                table.create_write_transaction(actions, "append", table.schema(), commit_properties=NO_REBASE)
+        except BaseException:
+            # The winner may be a takedown, whose rows are in these files. Until there is one, this commit may yet land.
+            with suppress(StoreError):
+                if self.version() > version and (winner := self._open(version + 1)):
+                    for path in {each.path for each in files.written} - self._data_files(winner).sizes.keys():
+                        self._files.delete(f"{self._path}/{path}")
+            raise
+
+    def _data_files(self, table: DeltaTable) -> DataFiles:
+        return DataFiles(table, self._files, self._path, self.schema)
 
     @contextmanager
     def _using(self, table: DeltaTable) -> Iterator[DeltaTable]:

@@ -31,6 +31,9 @@ class Files:
             self.root = str(Path(settings.url.removeprefix("file://")).expanduser().resolve())
             self._system = fsspec.filesystem("file")
         else:
+            # deltalake would read these as in a URL and s3fs would not, so a takedown would miss the tables' files.
+            if set("%#?") & set(settings.url):
+                raise SettingsError(f"The store {settings.url} has %, # or ? in it. Choose a prefix without them.")
             self.root = settings.url.rstrip("/")
             self._system = fsspec.filesystem(
                 "s3",

@@ -1,8 +1,10 @@
 """Sums, choices and sorting over a table that comes in parts, and is never held whole."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import ExitStack
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,6 +18,13 @@ BLOCKS_A_STEP = 50
 
 def among(part: pa.Table, column: str, wanted: pa.Array | pa.ChunkedArray) -> pa.Table:
     return part.filter(pc.is_in(part[column], wanted))
+
+
+def is_listed(ids: pa.ChunkedArray, listed: Set[str]) -> pa.ChunkedArray:
+    """For many parts and one list, which Arrow would hash again for each part, however long."""
+    if len(listed) > len(ids):
+        listed = {each for each in ids.unique().to_pylist() if each in listed}
+    return pc.is_in(ids, pa.array(set(listed), pa.string()))
 
 
 def folded(parts: Iterable[pa.Table], fold: Callable[[pa.Table], pa.Table]) -> pa.Table:
@@ -39,6 +48,18 @@ def summed(parts: Iterable[pa.Table], *keys: str) -> pa.Table:
         return groups.rename_columns([*keys, *others]).select(table.column_names)
 
     return folded(parts, sums)
+
+
+def dealt(parts: Iterable[pa.Table], pile_numbers: Callable[[pa.Table], np.ndarray]) -> Iterator[pa.Table]:
+    """The rows again, a pile at a time and by ascending number. They wait in a spool."""
+    piles = defaultdict(list)
+    with Spool() as spool:
+        for part in parts:
+            numbers, part = pile_numbers(part), part.combine_chunks()
+            for number in np.unique(numbers):
+                piles[number].append(spool.put(part.take(np.flatnonzero(numbers == number))))
+        for number in sorted(piles):
+            yield pa.concat_tables(load() for load in piles[number])
 
 
 def sorted_parts(parts: Iterable[pa.Table], *keys: str) -> Iterator[pa.Table]:

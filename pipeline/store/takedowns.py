@@ -13,6 +13,7 @@ from pipeline.store.delta import Table
 from pipeline.store.files import Files
 from pipeline.store.records import NEVER
 from pipeline.store.schemas import UTC_TIME
+from pipeline.store.streaming import is_listed
 
 TAKEDOWNS = pa.schema(
     {
@@ -61,7 +62,7 @@ class Erased:
         columns = {"photo_id": self.photo_ids, "neighbour_id": self.photo_ids}
         columns |= {"owner_id": self.owner_ids, "contact_id": self.owner_ids}
         for column in columns.keys() & table.column_names:
-            named = pc.or_(named, pc.is_in(table[column], pa.array(columns[column], pa.string())))
+            named = pc.or_(named, is_listed(table[column], columns[column]))
         return named
 
     def named_in_faults(self, faults: pa.Table) -> pa.Array:

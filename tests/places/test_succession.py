@@ -21,7 +21,12 @@ def catalog(*rows):
 
 def without(clusters, photos, *owners):
     lineage, remaining = Lineage.of([clusters], "marks"), photos.filter(~pc.field("owner_id").isin(owners))
-    return remaining, Succession.of(lineage, remaining, lineage.numbers_in(remaining), witnesses(remaining))
+    pile = remaining.append_column("place_num", [lineage.numbers_in(remaining)])
+    pile = pile.append_column("witness", [witnesses(remaining)])
+    numbers, half = pc.field("place_num"), len(clusters) // 2
+    return remaining, Succession.of(
+        lineage, [pile.filter((numbers >= 0) & (numbers < half)), pile.filter(numbers >= half)]
+    )
 
 
 def without_ann():
@@ -65,3 +70,8 @@ def test_no_place_remains():
     clusters, remaining, _ = without_ann()
     succession = without(clusters, remaining.slice(1), "ann")[1]
     assert len(succession.after) == len(succession.applied_to(clusters.select(["place_id", "name"]))) == 0
+
+
+def test_places_that_are_described_in_piles_are_described_as_one():
+    clusters, photos = placed(generate(6000))
+    assert without(clusters, photos, "nobody")[1].after == clusters

@@ -7,12 +7,15 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
+from pipeline import witnesses
 from pipeline.api import Collection
 from pipeline.config import Settings
 from pipeline.errors import StoreError
+from pipeline.places import succession
 from pipeline.reports import quality
 from pipeline.stages.suggest import _photos_of
 from pipeline.stages.tables import TABLES
+from pipeline.stages.upkeep import run_scrubbing
 from pipeline.stages.upkeep.run_scrubbing import scrub_runs
 from pipeline.store.files import Files
 from pipeline.store.runs import Run
@@ -150,3 +153,16 @@ def test_the_hypergraph_is_not_exported_from_half_a_takedown(copy):
     run.rewrite("photo_tags", Erased(frozenset({"p00x"})).removed_from)
     with pytest.raises(StoreError, match="A takedown is rewriting"):
         cut.table("incidence")
+
+
+def test_among_many_owners_a_takedown_describes_the_places_a_pile_at_a_time(copy, monkeypatch):
+    monkeypatch.setattr(witnesses, "ENOUGH_OWNERS", 2)
+    take_down(expected := copy("whole"), "p00x", "p13x")
+    monkeypatch.setattr(run_scrubbing, "ENOUGH_OWNERS", 2)
+    cut_small(monkeypatch, ROWS)
+    sizes, sketch = [], succession.sketch_places
+    monkeypatch.setattr(succession, "sketch_places", lambda pile, *rest: sizes.append(len(pile)) or sketch(pile, *rest))
+    take_down(cut := copy("cut"), "p00x", "p13x")
+    assert sizes[:3] == [4, 4, 5]
+    for name in OF_THE_RUN:
+        assert cut.table(name) == expected.table(name), name

@@ -8,14 +8,16 @@ from random import Random
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
 
 from pipeline.api import Collection
 from pipeline.config import StoreSettings
-from pipeline.errors import StoreError
+from pipeline.errors import SettingsError, StoreError
 from pipeline.importers import batches
 from pipeline.store import data_files, delta, spool
+from pipeline.store.files import Files
 from pipeline.store.schemas import PHOTOS
 from pipeline.store.store import Store
 from pipeline.store.takedowns import Erased
@@ -102,3 +104,27 @@ def test_a_large_item_comes_back_from_the_spool_and_outlives_it(store):
     with spool.Spool() as shelves:
         loaded = list(shelves.shelve([table[:1], table, "text"]))
     assert loaded == [table[:1], table, "text"]
+
+
+@pytest.mark.parametrize("is_joining", [False, True])
+def test_a_writer_that_loses_to_a_takedown_leaves_no_copy_of_the_row(is_joining, monkeypatch):
+    def erase_first(*args):
+        monkeypatch.setattr(Files, "write", write)
+        Store(store.settings).catalog.erase(Erased(frozenset(["gone"])))
+        write(*args)
+
+    store, write = Store(StoreSettings(url="store")), Files.write
+    observe(store, [photo("gone"), photo("kept")])
+    observe(store, [photo("other")])
+    monkeypatch.setattr(Files, "write", erase_first)
+    store.catalog.tables[0].tidy() if is_joining else observe(store, [photo("kept")])
+    stored = {
+        each for path in Path("store/catalog/photos").glob("*.parquet") for each in pq.read_table(path)[0].to_pylist()
+    }
+    assert stored == {"kept", "other"}
+
+
+@pytest.mark.parametrize("prefix", ["a%20b", "a#b", "a?b"])
+def test_an_s3_prefix_that_the_two_clients_would_read_differently_is_refused(prefix):
+    with pytest.raises(SettingsError, match="Choose a prefix"):
+        Store(StoreSettings(url=f"s3://photos/{prefix}"))

@@ -45,7 +45,7 @@ def catalog_owners(store: Store, replies: Sequence[Reply], forgotten: Erased) ->
     """The owners' own rows go last, since they say that the rest is in."""
     owners = read_owners(replies)
     times = ["owner_id", "contacts_observed_at", "groups_observed_at"]
-    stored = store.catalog.among(OWNERS, times, [owner.owner_id for owner in owners])
+    stored = store.catalog.rows_of(OWNERS, times, [owner.owner_id for owner in owners])
     for dataset, lists in ((CONTACTS, "contacts"), (MEMBERSHIPS, "groups")):
         # An older list would bring back what a newer one dropped.
         listed_at = dict(zip(stored["owner_id"].to_pylist(), stored[f"{lists}_observed_at"].to_pylist(), strict=True))

@@ -46,7 +46,7 @@ def download_images(store: Store, where: str, settings: FlickrSettings, track: T
 
 def record_downloads(store: Store, photo_ids: Sequence[str], forgotten: Erased) -> None:
     """Tell the catalog of those that the store has. A file of the user's keeps its place."""
-    known = set(store.catalog.among(IMAGES, ["photo_id"], photo_ids)["photo_id"].to_pylist())
+    known = set(store.catalog.rows_of(IMAGES, ["photo_id"], photo_ids)["photo_id"].to_pylist())
     contents = ((photo_id, store.images.read(photo_id)) for photo_id in photo_ids if photo_id not in known)
     rows = [{"photo_id": photo_id, "digest": sha256(content).hexdigest()} for photo_id, content in contents if content]
     store.catalog.observe_images(rows, "flickr", forgotten)

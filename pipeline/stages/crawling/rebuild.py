@@ -46,9 +46,8 @@ def rebuild(store: Store, track: Track) -> Rebuilt:
                 catalog_search(store, batch, Query(**day.query), day.day, forgotten)
     if store.files.exists("images"):
         with minding_takedowns(store) as forgotten:
-            unrecorded = store.catalog.gather(PHOTOS, ["photo_id"], store.catalog.imageless(), "image_url IS NOT NULL")[
-                0
-            ]
+            imageless = store.catalog.gather(PHOTOS, ["photo_id"], store.catalog.imageless(), "image_url IS NOT NULL")
+            unrecorded = imageless["photo_id"]
             for start in range(0, len(unrecorded), ROWS_A_CHUNK):
                 record_downloads(store, unrecorded.slice(start, ROWS_A_CHUNK).to_pylist(), forgotten)
     lost_days = _reopen_lost_days(store)

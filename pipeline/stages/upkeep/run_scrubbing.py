@@ -7,16 +7,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.errors import DamagedError, StoreError
-from pipeline.numbering import number_distinct, positions_in, rank_within
+from pipeline.numbering import number_distinct, positions_in, rank_within, starts_a_run
 from pipeline.places.description import PLACES
 from pipeline.places.succession import Lineage, Succession
 from pipeline.stages.run_graph import GRAPH_TABLES
 from pipeline.stages.running.planning import TAKEDOWN_CAUSE, is_overtaken
 from pipeline.store.features import name_digest
 from pipeline.store.records import Plan
-from pipeline.store.runs import MARKS, Run
+from pipeline.store.runs import MARKS, ROWS_A_PART, Run
 from pipeline.store.store import Store
-from pipeline.store.streaming import among, summed
+from pipeline.store.streaming import among, dealt, is_listed, summed
 from pipeline.store.takedowns import Erased
 from pipeline.witnesses import ENOUGH_OWNERS, WITNESS_COLUMNS, owner_numbers, witnesses
 
@@ -88,17 +88,13 @@ def _rewrite_tags(store: Store, run: Run, erased: Erased) -> None:
         for name, columns in {"photos": ["photo_id", "owner_id", "tags"], "photo_tags": ["photo_id", "tags"]}.items()
     )
     vocabulary = run.read("vocabulary", ["spelling", "tag"])
-    offerable = pa.concat_arrays(
-        [tags, among(among(vocabulary, "tag", tags), "spelling", spellings)[0].combine_chunks()]
-    )
+    offerable = {*tags.to_pylist(), *among(among(vocabulary, "tag", tags), "spelling", spellings)[0].to_pylist()}
     known = vocabulary["tag"].unique().drop_null()
     store.features.erase([name_digest(tag) for tag in known.filter(positions_in(known, tags) < 0).to_pylist()])
     run.rewrite("vocabulary", lambda part: among(part, "spelling", spellings))
 
     def scrubbed(part: pa.Table) -> pa.Table:
-        # Arrow would hash the whole vocabulary again for each part.
-        here = offerable.filter(pc.is_in(offerable, part["tag"].unique()))
-        kept = among(erased.removed_from(part), "tag", here)
+        kept = erased.removed_from(part.filter(is_listed(part["tag"], offerable)))
         return part if len(kept) == len(part) else _ranked_again(kept)
 
     run.rewrite("tags", scrubbed)
@@ -106,10 +102,10 @@ def _rewrite_tags(store: Store, run: Run, erased: Erased) -> None:
 
 def _rewrite_places(run: Run, erased: Erased) -> None:
     """`clusters` changes last, since it tells the places of the parts that have no marks."""
-    lineage = Lineage.of(run.parts("clusters", [*PLACES.names, MARKS]), MARKS)
-    placed = pa.concat_tables(_placed_photos(run, erased, lineage))
-    places = Succession.of(lineage, placed, placed["place_num"].to_numpy(), _witnesses(run, erased, placed))
-    del placed
+    clusters = list(run.parts("clusters", [*PLACES.names, MARKS]))
+    lineage = Lineage.of(clusters, MARKS)
+    sizes = np.concatenate([part["photos"].to_numpy() for part in clusters])
+    places = Succession.of(lineage, _piles(run, erased, lineage, sizes))
     run.rewrite("places", lambda part: _ranked_again(erased.removed_from(places.applied_to(part))))
     run.rewrite("photo_places", lambda part: erased.removed_from(places.applied_to(part)))
     run.rewrite("clusters", places.applied_to)
@@ -131,13 +127,20 @@ def _placed_photos(run: Run, erased: Erased, lineage: Lineage) -> Iterator[pa.Ta
         yield photos.append_column("tags", tagged["tags"].take(tag_rows[is_kept]))
 
 
-def _witnesses(run: Run, erased: Erased, placed: pa.Table) -> np.ndarray:
-    """Only among few owners do they depend on the photos that have no position."""
+def _piles(run: Run, erased: Erased, lineage: Lineage, sizes: np.ndarray) -> Iterator[pa.Table]:
+    """The placed photos, as `Succession` takes them. `sizes` counts each place's."""
+    placed = _placed_photos(run, erased, lineage)
     owners = _distinct(erased.removed_from(part)["owner_id"] for part in run.parts("photos", ["photo_id", "owner_id"]))
     if len(owners) >= ENOUGH_OWNERS:
-        return owner_numbers(placed)
-    photos = pa.concat_tables(map(erased.removed_from, run.parts("photos", WITNESS_COLUMNS)))
-    return np.append(witnesses(photos), 0)[positions_in(placed["photo_id"], photos["photo_id"])]
+        firsts = lineage.numbers[starts_a_run(np.cumsum(sizes) // ROWS_A_PART)]
+        for pile in dealt(placed, lambda part: np.searchsorted(firsts, part["place_num"], "right")):
+            yield pile.append_column("witness", [owner_numbers(pile)])
+    else:  # Among few owners, a photo's witness depends on all other photos.
+        photos = pa.concat_tables(map(erased.removed_from, run.parts("photos", WITNESS_COLUMNS)))
+        pile = pa.concat_tables(placed)
+        yield pile.append_column(
+            "witness", [np.append(witnesses(photos), 0)[positions_in(pile[0], photos["photo_id"])]]
+        )
 
 
 def _distinct(values: Iterable[pa.ChunkedArray]) -> pa.Array:

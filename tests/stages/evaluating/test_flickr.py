@@ -157,7 +157,7 @@ def test_every_protocol_is_printed_and_stored(visited, scheduler):
 
 def test_the_preset_keeps_the_most_viewed_and_results_hold_no_names(visited, monkeypatch):
     monkeypatch.setattr(flickr, "PAPER_PHOTOS", 160)
-    result = visited.evaluate_flickr("published", preset="paper")
+    result = flickr.evaluate_flickr(Store(visited.settings.store), visited.settings, ["published"], "paper", Workers())
     assert (result.photos, result.owners, result.settings["places"]["count"]) == (160, 10, 125)
     photos = flickr.selection(Caller(Store(visited.settings.store)), visited.settings, "paper", Workers()).read(
         "photos"
