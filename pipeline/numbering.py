@@ -1,5 +1,7 @@
 """Turns ids and words into the numbers that arrays are indexed by."""
 
+from zlib import crc32
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -63,6 +65,11 @@ def rank_within(groups: np.ndarray, by: np.ndarray | None = None) -> np.ndarray:
     ranks = np.empty(len(groups), np.int64)
     ranks[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
     return ranks
+
+
+def lasting_hashes(texts: pa.Array) -> np.ndarray:
+    """The same in every process."""
+    return np.fromiter(map(crc32, texts.cast(pa.large_binary()).to_pylist()), np.uint32, len(texts))
 
 
 def mixed(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -45,6 +45,8 @@ class Facts:
     """(photos, spellings)"""
     titles: sp.csr_array
     """(photos, terms)"""
+    title_hashes: np.ndarray
+    """Unlike a title's terms, these depend on no other photo."""
     positions: np.ndarray
     """(photos, 3): unit vectors, or NaN."""
     place_nums: np.ndarray
@@ -62,6 +64,7 @@ class Facts:
             owner_nums=positions_in(photos["owner_id"], names.owner_ids),
             spellings=names.words.in_tags(photos["tags"]),
             titles=names.words.in_titles(runs),
+            title_hashes=runs.hashes,
             positions=positions,
             place_nums=positions_in(place_ids, names.places),
             near_places=places_within(positions, names.centres, REACH_M),
@@ -72,7 +75,7 @@ class Facts:
         kept = np.flatnonzero(np.isin(self.owner_nums, self.owner_nums[rows], kind="table"))
         if len(kept) == len(self):
             return self, rows
-        by_photo = ("owner_nums", "spellings", "titles", "positions", "place_nums", "near_places")
+        by_photo = ("owner_nums", "spellings", "titles", "title_hashes", "positions", "place_nums", "near_places")
         some = replace(self, photos=self.photos.take(kept), **{name: getattr(self, name)[kept] for name in by_photo})
         return some, np.searchsorted(kept, rows)
 

@@ -55,7 +55,7 @@ class Batches:
     keys: np.ndarray
     """A random number for each, which depends only on its first photo."""
     prints: dict[str, np.ndarray]
-    """By kind, a number for each batch that has any. It changes with the batch's words and positions."""
+    """By kind, a number for each batch that has any. It changes with the batch's own words and positions."""
 
     @classmethod
     def of(cls, facts: Facts, seed: int) -> Self:
@@ -63,7 +63,9 @@ class Batches:
         digests = (blake2b(f"{seed}/{photo_id}".encode(), digest_size=KEY_BYTES).digest() for photo_id in firsts)
         keys = np.fromiter(map(int.from_bytes, digests), np.int64)
         where = np.nan_to_num(facts.positions @ [1e4, 2e4, 4e4]).round()
-        contents = np.bincount(facts.batches, facts.said @ facts.words.hashes.astype(float) + where + 1)
+        contents = np.bincount(
+            facts.batches, facts.terms @ facts.words.hashes.astype(float) + facts.title_hashes + where + 1
+        )
         prints = keys ^ contents.astype(np.int64)
         return cls(keys, {kind: prints[np.bincount(facts.batches, row_sizes(facts.items(kind))) > 0] for kind in KINDS})
 

@@ -12,7 +12,7 @@ import regex
 import scipy.sparse as sp
 
 from pipeline.fusion.matrices import ones_at
-from pipeline.numbering import item_offsets, number_as_met, number_distinct, positions_in
+from pipeline.numbering import item_offsets, lasting_hashes, number_as_met, number_distinct, positions_in
 
 WORD = regex.compile(r"[\p{L}\p{M}]+|\p{N}+|#")
 MOST_WORDS_IN_A_TAG = 5
@@ -32,6 +32,8 @@ class TitleRuns:
     spaced: pa.Array
     of_photo: sp.csr_array
     """(photos, runs)"""
+    hashes: np.ndarray
+    """Of each photo's whole title."""
 
     @classmethod
     def of(cls, titles: pa.ChunkedArray, tag_keys: pa.Array) -> Self:
@@ -45,7 +47,7 @@ class TitleRuns:
         starts = np.cumsum([0, *(len(runs) for runs, _, _ in found)])
         columns = np.concatenate([key_nums[start:][nums] for start, (_, nums, _) in zip(starts, found, strict=False)])
         of_title = ones_at(np.concatenate([rows for _, _, rows in found]), columns, (len(distinct), len(keys)))
-        return cls(keys, spaced, of_title[title_of_photo])
+        return cls(keys, spaced, of_title[title_of_photo], lasting_hashes(distinct)[title_of_photo])
 
 
 def _words_of(titles: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray]:

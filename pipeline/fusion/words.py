@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from typing import Self
-from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,7 @@ import scipy.sparse as sp
 
 from pipeline.fusion.matrices import binary, column_sizes, one_hot, ones_at
 from pipeline.fusion.titles import TitleRuns
-from pipeline.numbering import number_distinct, positions_in, rows_of_items
+from pipeline.numbering import lasting_hashes, number_distinct, positions_in, rows_of_items
 from pipeline.tags.junk import spells_coordinates
 from pipeline.tags.normalising import tag_key
 
@@ -51,7 +50,7 @@ class Words:
         tag_of_term[term_of_spelling] = np.r_[positions_in(vocabulary["tag"], tags), np.arange(len(tags))]
         is_machine_tag = np.r_[np.asarray(pc.equal(vocabulary["outcome"], "machine_tag")), np.zeros(len(tags), bool)]
         parts = _parts(tag_keys.to_pylist(), tag_of_term, len(tags))
-        hashes = np.array([crc32(key.encode()) for key in keys.to_pylist()], np.int64)
+        hashes = lasting_hashes(keys).astype(np.int64)
         return cls(spellings, is_machine_tag, term_of_spelling, keys, terms, tag_of_term, hashes, tags, parts), runs
 
     @property

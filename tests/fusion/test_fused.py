@@ -311,6 +311,17 @@ def test_practice_sees_nothing_of_the_answers_that_it_hides(material, fused):
     assert first.is_right.sum() > second.is_right.sum()
 
 
+def test_an_upload_counts_as_changed_only_if_its_own_photos_have(material):
+    def prints(first, last):
+        photos = material.read("photos")
+        titled = photos.set_column(2, "title", [[first, *photos["title"].to_pylist()[1:-1], last]])
+        edited = replace(material, read=lambda name: titled if name == "photos" else material.read(name))
+        return set(np.concatenate(list(Batches.of(Corpus.of(edited, ()).facts, 0).prints.values())))
+
+    # A word becomes a term when a second title has it.
+    assert len(prints("Zugspitze", "Matterhorn") - prints("Zugspitze", "Zugspitze")) == 1
+
+
 @pytest.mark.parametrize(("tagged", "placed"), [(1_000_000, 5_000), (20_000, 20_000), (500, 50)])
 def test_each_kind_gets_enough_practice_however_rare_it_is(tagged, placed):
     keys = np.random.default_rng(0).integers(0, 2**56, tagged)
