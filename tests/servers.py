@@ -70,5 +70,5 @@ def dask_cluster(folder, workers, options=("--no-nanny",)):
             arguments = (address, *options, "--nthreads", 1, "--local-directory", home, *on_loopback)
             stack.enter_context(python_process("-m", "distributed.cli.dask_worker", *arguments, cwd=home))
         with Client(address, timeout=90, set_as_default=False) as client:
-            client.wait_for_workers(workers, timeout=90)
+            wait_until(lambda: len(client.nthreads()) == workers)
         yield address

@@ -30,7 +30,7 @@ class LinearSvm(Annotator):
         features = np.ascontiguousarray(np.c_[vectors[task.labelled] - mean, np.ones(len(task.labelled), np.float32)])
         by_label = sp.csr_array(task.labels.T > 0)
         parts = [by_label[part] for part in workers.split(by_label.shape[0], 64)]
-        weights = np.vstack(list(workers.map(self._separate, parts, features, label="Fitting SVMs"))).T
+        weights = np.vstack(list(workers.map(self._separate, parts, features, label="fitting SVMs"))).T
         weights[-1] -= mean @ weights[:-1]
         # A label without images goes below anything that a unit vector can score for another.
         lowest = (weights[-1] - np.linalg.norm(weights[:-1], axis=0)).min()

@@ -28,7 +28,7 @@ class TwoPassKnn(Annotator):
         examples = Examples.of(task)
         votes = _Votes(self, examples, np.ones(task.labels.shape[1]))
         parts = workers.split(len(examples.vectors), ROWS_IN_A_PART)
-        peaks = np.max(list(workers.map(_peaks, parts, votes, label="Scaling labels")), axis=0)
+        peaks = np.max(list(workers.map(_peaks, parts, votes, label="scaling labels")), axis=0)
         return replace(votes, peaks=np.where(peaks > 0, peaks, 1))
 
 

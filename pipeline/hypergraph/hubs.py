@@ -53,7 +53,7 @@ def solve_hubs(
     shared = Rows.of(links), swept, nodes, core, tolerance, max_sweeps
     arrivals = np.empty((len(link_counts), len(nodes)), np.float32)
     steps, most_sweeps = np.empty((len(nodes), len(nodes))), 0
-    for part, result in zip(parts, workers.map(_solve_part, parts, *shared, label="Solving for hubs"), strict=True):
+    for part, result in zip(parts, workers.map(_solve_part, parts, *shared, label="solving for hubs"), strict=True):
         arrivals[:, part], steps[:, part], sweeps = result
         most_sweeps = max(most_sweeps, sweeps)
     returns = np.linalg.inv(np.eye(len(nodes)) - steps) / (system.gains[nodes] * system.reaches[nodes])

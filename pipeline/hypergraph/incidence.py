@@ -75,7 +75,7 @@ def build_hypergraph(
         "group": _edge_per_hub(nums["group"], vertices["owner"].of(memberships["owner_id"])),
         "ownership": _edge_per_row(ownerships),
         "location": _edge_per_hub(nums["place"], *ownerships.T),
-        "tagging": Edges(len(nums["tag"]), 3, workers.map(_taggings, parts, label="Assembling the hypergraph")),
+        "tagging": Edges(len(nums["tag"]), 3, workers.map(_taggings, parts, label="assembling the hypergraph")),
         "similarity": _similarities(similarities, vertices["photo"]),
     }
     return _assembled([vertices[kind].names for kind in VERTEX_KINDS], [edges[kind] for kind in EDGE_KINDS])

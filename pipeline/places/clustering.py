@@ -33,7 +33,7 @@ def cluster_places(
 
     members = _independent_parts(latitudes, longitudes, settings)
     parts = [(latitudes[part], longitudes[part], photos[part]) for part in members]
-    results = workers.map(_link_positions, parts, settings, label="Clustering places")
+    results = workers.map(_link_positions, parts, settings, label="clustering places")
     links = np.concatenate([members[index][result] for index, result in enumerate(results)])
     labels[is_located] = label_linked(len(photos), links)[position_of_photo]
     return labels

@@ -37,7 +37,7 @@ def close_pairs(words: Sequence[str], workers: Workers) -> np.ndarray:
         lengths = [left, left + 1, left + 2] if left + 2 >= TWO_EDITS_FROM else [left, left + 1]
         if part := [shelves[length] for length in lengths if length in shelves]:
             parts.append((left, part))
-    found = workers.map(_pairs_sharing_a_remainder, parts, len(words), label="Comparing spellings")
+    found = workers.map(_pairs_sharing_a_remainder, parts, len(words), label="comparing spellings")
     codes = sorted_distinct(np.concatenate([np.empty(0, np.int64), *found]))
     return np.column_stack(np.divmod(codes, max(len(words), 1)))
 

@@ -1,6 +1,7 @@
 """A watched connection to a Dask cluster: a local one that is started for it, or one that already runs."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Coroutine, Iterable, Iterator
 from concurrent.futures import CancelledError, wait
@@ -17,6 +18,9 @@ from pipeline.stages.running.planning import code_version
 CONNECT_SECONDS = 10
 NO_WORKER_SECONDS = 120
 WATCH_SECONDS = 1
+SILENT_SECONDS = 10
+
+log = logging.getLogger(__name__)
 
 
 class Connection:
@@ -30,13 +34,10 @@ class Connection:
     def wait(self, request: Coroutine[Any, Any, Result]) -> Result:
         """For a call of Dask's that was made with `asynchronous=True`."""
         outcome = asyncio.run_coroutine_threadsafe(request, self.client.loop.asyncio_loop)
-        sound_at = time.monotonic()
+        patience = _Patience()
         try:
             while not wait([outcome], timeout=WATCH_SECONDS).done:
-                if not (trouble := self._trouble(1)):
-                    sound_at = time.monotonic()
-                elif time.monotonic() > sound_at + NO_WORKER_SECONDS:
-                    raise ClusterError(trouble)
+                patience.bear(self.trouble())
         finally:
             outcome.cancel()
         return outcome.result()
@@ -59,28 +60,34 @@ class Connection:
             yield
         except TagatlasError:
             raise
+        except KilledWorker as error:
+            raise ClusterError(
+                f"Each Dask worker that took up this work died ({label}). Give them more memory, and run again."
+            ) from error
         except Exception as error:
-            if self.client.status == "running" and not isinstance(error, KilledWorker | CancelledError | OSError):
+            if self.client.status == "running" and not isinstance(error, CancelledError | OSError):
                 raise
             raise ClusterError(
-                f"The Dask cluster lost a worker or its scheduler ({label.lower()}). Check its memory, and run again."
+                f"The Dask cluster lost a worker or its scheduler ({label}). Check its memory, and run again."
             ) from error
 
     def await_workers(self, count: int) -> None:
-        deadline = time.monotonic() + NO_WORKER_SECONDS
+        patience = _Patience()
         while len(self.client.nthreads()) < count:
-            if (trouble := self._trouble(count)) and time.monotonic() > deadline:
-                raise ClusterError(trouble)
+            patience.bear(self.trouble(count))
             time.sleep(0.02)
 
-    def _trouble(self, count: int) -> str | None:
+    def workers(self) -> dict[str, dict[str, Any]]:
+        """By address. `scheduler_info` would hide that the scheduler has gone."""
+        return self.client.sync(self.client.scheduler.identity, n_workers=-1)["workers"]
+
+    def trouble(self, count: int = 1) -> str | None:
         """Why no work can go on for now, if so. Raises what waiting cannot mend."""
         if self._local and self._local.living() < count:
             raise ClusterError("The local Dask workers stopped. If memory ran out, run again with fewer --workers.")
-        # `scheduler_info` would hide that the scheduler has gone.
-        workers = self.client.sync(self.client.scheduler.identity, n_workers=-1)["workers"].values()
+        workers = self.workers().values()
         if len(workers) < count:
-            return f"The Dask scheduler has had no workers for {NO_WORKER_SECONDS} s. Start some."
+            return "The Dask scheduler has no workers. Start some."
         paused = [worker for worker in workers if worker["status"] == "paused"]
         is_held_up = len(paused) == len(workers) or _has_tasks(paused, ("ready", "waiting"))
         if is_held_up and not _has_tasks(workers, self.BUSY_STATES):
@@ -104,14 +111,29 @@ class LeadConnection(Connection):
         self._end_if_unwanted()
         return result
 
-    def _trouble(self, count: int) -> str | None:
+    def trouble(self, count: int = 1) -> str | None:
         self._end_if_unwanted()
-        return super()._trouble(count)
+        return super().trouble(count)
 
     def _end_if_unwanted(self) -> None:
         """Dask cannot stop a task that has begun."""
         if self._task.state == "cancelled":
             raise ClusterError("The calling process has gone.")
+
+
+class _Patience:
+    def __init__(self) -> None:
+        self._sound_at, self._has_warned = time.monotonic(), False
+
+    def bear(self, trouble: str | None) -> None:
+        """Raises once it has lasted too long."""
+        if not trouble:
+            self._sound_at = time.monotonic()
+        elif (seconds := time.monotonic() - self._sound_at) > NO_WORKER_SECONDS:
+            raise ClusterError(trouble)
+        elif seconds > SILENT_SECONDS and not self._has_warned:
+            self._has_warned = True
+            log.warning("Warning: %s Waiting up to %s s.", trouble, NO_WORKER_SECONDS)
 
 
 def _has_tasks(workers: Iterable[dict[str, Any]], states: tuple[str, ...]) -> bool:

@@ -4,6 +4,7 @@ The lead gives parts of the job to all workers. Meanwhile the calling process ru
 """
 
 import gc
+import logging
 import math
 import traceback
 from collections.abc import Callable, Iterator
@@ -28,6 +29,8 @@ from pipeline.store.store import Store
 
 Job = Callable[[Caller, Workers], Result]
 
+log = logging.getLogger(__name__)
+
 
 def delegate(job: Job[Result], store: Store, workers: Workers, label: str) -> Result:
     """If the lead dies, another worker starts the job again, so its writes must bear being repeated."""
@@ -35,13 +38,16 @@ def delegate(job: Job[Result], store: Store, workers: Workers, label: str) -> Re
         return job(Caller(store), workers)
     connection, client = workers.connection, workers.connection.client
     with connection.explaining(label):
-        errands = Queue(client=client)
+        errands, present = Queue(client=client), connection.workers().keys()
         lead = partial(_lead, job, errands.name, workers.settings, store.files.root, code_version())
         future = client.submit(lead, key=(label, uuid4().hex))
     future.add_done_callback(lambda ended: ended.status == "error" and errands.put(None))
     try:
         with Desk(store, workers.track) as desk:
             _serve(connection, errands, desk, label)
+        with connection.explaining(label):
+            if desk.results and (gone := present - connection.workers().keys()):
+                log.warning("Warning: %s went on without Dask workers that left: %s.", label, ", ".join(sorted(gone)))
         # As an errand the result cannot be lost with its worker, which would start the job again.
         return desk.results[0] if desk.results else connection.gather(future, label)
     finally:

@@ -78,7 +78,8 @@ def _advance(store: Store, run: Run, name: str, settings: Settings, workers: Wor
     plan, finished = run.plan(), run.stages()
     due = [stage for stage in STAGE_NAMES[: STAGE_NAMES.index(name) + 1] if stage in STAGES and stage not in finished]
     if due and due != [name] and not (plan and plan.is_restarted):
-        raise RunError(f"Stage {name} needs {due[0]} first: `tagatlas stage {due[0]} --run {run.run_id}`.")
+        cause = f"Stage {name} needs {due[0]} first" + ("" if plan else f", and {store.files.root} has no such run")
+        raise RunError(f"{cause}: `tagatlas stage {due[0]} --run {run.run_id}`.")
     plan = plan or start_run(store, run.run_id, settings)
     if name in finished:
         log.info("%s: already done", name)
@@ -107,7 +108,7 @@ def _perform(
         with suppress(StoreError):
             run.fail(name, cause_of(error))
         if isinstance(error, KeyboardInterrupt):
-            log.info("Interrupted. To go on from here: `tagatlas stage %s --run %s`.", name, run.run_id)
+            log.info("Interrupted. To go on, give the same command again. It reuses the stages that are done.")
         raise
     record = record.model_copy(update={"seconds": round(time.perf_counter() - started, 3)})
     run.finish_stage(name, record)

@@ -6,7 +6,7 @@ from uuid import uuid4
 import pyarrow as pa
 
 from pipeline.config import Settings
-from pipeline.errors import TagatlasError
+from pipeline.errors import ClusterError, TagatlasError
 from pipeline.flickr.queries import queries_from
 from pipeline.methods import check_method
 from pipeline.stages.running.dask_workers import DaskWorkers
@@ -73,5 +73,11 @@ def _store(settings: Settings) -> str:
 
 def _scheduler(settings: Settings) -> str:
     with DaskWorkers(settings.compute, untracked) as workers:
+        with workers.connection.explaining("check"):
+            if trouble := workers.connection.trouble():
+                raise ClusterError(trouble)
+            limits = [worker["memory_limit"] for worker in workers.connection.workers().values()]
         list(workers.map(str, [0], label="check"))
-    return f"{settings.compute.scheduler or 'A local cluster'} runs tasks."
+    least = f"{min(filter(None, limits)) / 1e9:.1f} GB" if any(limits) else "none"
+    cluster = settings.compute.scheduler or "A local cluster"
+    return f"{cluster} runs tasks. Workers: {len(limits)}. Lowest memory limit: {least}."

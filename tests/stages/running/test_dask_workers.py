@@ -1,3 +1,4 @@
+import logging
 import os
 import signal
 import subprocess
@@ -92,3 +93,16 @@ def test_a_plain_script_starts_workers_that_do_not_outlive_it(stop, tmp_path):
         worker = psutil.Process(int(script.stdout.readline()))
         script.send_signal(stop)
         assert servers.wait_until(lambda: is_gone(worker))
+
+
+def test_a_cluster_without_workers_is_named_while_it_is_awaited(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(connection, "SILENT_SECONDS", 0)
+    monkeypatch.setattr(connection, "NO_WORKER_SECONDS", 1)
+    monkeypatch.setattr(logging.getLogger("pipeline"), "propagate", True)
+    with (
+        servers.dask_cluster(tmp_path, workers=0) as address,
+        workers_on(scheduler=address) as workers,
+        pytest.raises(ClusterError, match="no workers"),
+    ):
+        list(workers.map(str, [0], label="work"))
+    assert "Warning: The Dask scheduler has no workers. Start some. Waiting up to 1 s." in caplog.messages

@@ -9,7 +9,8 @@ import psutil
 import pytest
 from distributed import Client, Queue, get_worker
 
-from pipeline.config import ComputeSettings, StoreSettings
+from pipeline import api
+from pipeline.config import ComputeSettings, Settings, StoreSettings
 from pipeline.errors import ClusterError, StoreError
 from pipeline.stages.running import connection, leading
 from pipeline.stages.running.dask_workers import DaskWorkers
@@ -100,15 +101,17 @@ def test_a_failed_part_is_not_blamed_on_the_cluster_and_leaves_nothing_there(lea
     assert servers.wait_until(lambda: not tasks_on(scheduler))
 
 
-def test_another_worker_takes_over_from_a_dead_lead(lead, tmp_path):
+def test_another_worker_takes_over_from_a_dead_lead(lead, tmp_path, caplog, monkeypatch):
     def job(caller, workers):
         if not caller.files.exists("pid"):
             caller.files.write("pid", b"")
             caller.ask(lambda _, pid: psutil.Process(pid).kill(), os.getpid())
         return sum(workers.map(abs, range(-5, 0), label="work")), caller.files.read("pid")
 
+    monkeypatch.setattr(logging.getLogger("pipeline"), "propagate", True)
     with servers.dask_cluster(tmp_path, workers=2) as address:
         assert lead(job, address=address) == (15, b"")
+    assert "job went on without Dask workers that left" in caplog.text
 
 
 CALLER = """
@@ -174,6 +177,8 @@ def test_a_lead_near_its_memory_limit_works_on_and_work_on_a_paused_worker_is_no
         assert lead(heavy_lead, address=address)[:2] == ("running", 9)
         with pytest.raises(ClusterError, match="memory limit"):
             lead(heavy_helper, address=address)
+        probes = api.check(settings=Settings(compute={"scheduler": address}))
+    assert probes[-1].text.endswith("Workers: 2. Lowest memory limit: 1.0 GB.")
 
 
 def test_a_lead_with_other_code_refuses(lead, monkeypatch):
