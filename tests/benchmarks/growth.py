@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 from importlib import import_module
 from multiprocessing import get_context
 from pathlib import Path
+from resource import RUSAGE_SELF, getrusage
+from statistics import mean
 from tempfile import TemporaryDirectory
 
 import pyarrow as pa
@@ -35,12 +37,12 @@ def growth(catalog):
         with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as processes:
             small, large = (processes.submit(_costs, warm_up, url).result() for url in stores)
     for name in STAGES:
-        times, memory = (getattr(large[name], unit) / getattr(small[name], unit) for unit in ("seconds", "megabytes"))
-        work, check = (
-            f"`{name}`, {FACTOR * size:,} generated photos",
-            f"{times:.1f}× the time, {memory:.1f}× the memory",
-        )
-        yield Row(work, large[name], "a tenth", small[name], None, check, times <= ALLOWANCE * FACTOR)
+        (cost, own), (tenth, own_tenth) = large[name], small[name]
+        times, memory = cost.seconds / tenth.seconds, cost.megabytes / tenth.megabytes
+        check = f"{times:.1f}× the time, {own / own_tenth:.1f}× outside the kernel, {memory:.1f}× the memory"
+        # The kernel's time goes on fresh pages, whose price varies in a virtual machine, so their number is checked.
+        is_straight = max(own / own_tenth, memory) <= ALLOWANCE * FACTOR
+        yield Row(f"`{name}`, {FACTOR * size:,} generated photos", cost, "a tenth", tenth, None, check, is_straight)
 
 
 def observed(photos):
@@ -60,11 +62,15 @@ def _filled(folder, size):
 
 
 def _costs(warm_up, url):
-    """Each stage's least time, and its memory the first time, when it finds the least to reuse."""
+    """Each stage's least time with its first memory, when it finds the least to reuse, and its mean user time."""
     pa.set_cpu_count(1)
     _costs_once(warm_up)  # It compiles and loads.
     repeats = [_costs_once(url) for _ in range(REPEATS)]
-    return {name: Cost(min(each[name].seconds for each in repeats), repeats[0][name].megabytes) for name in STAGES}
+    figures = {}
+    for name in STAGES:
+        costs, user_seconds = zip(*(each[name] for each in repeats), strict=True)
+        figures[name] = Cost(min(cost.seconds for cost in costs), costs[0].megabytes), mean(user_seconds)
+    return figures
 
 
 def _costs_once(url):
@@ -73,6 +79,8 @@ def _costs_once(url):
     context.write("visual_similarities", SIMILARITIES.schema.empty_table())
     for name in STAGES:
         compute = import_module(f"pipeline.stages.{name}").compute
-        with measured() as costs[name]:
+        with measured() as cost:
+            started = getrusage(RUSAGE_SELF).ru_utime
             compute(context)
+        costs[name] = cost, getrusage(RUSAGE_SELF).ru_utime - started
     return costs
