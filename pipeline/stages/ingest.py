@@ -133,11 +133,10 @@ def _image_step(
 
     named = [name for image in images if (name := FLICKR_NAME.fullmatch(image.within.stem))]
     named = named if 2 * len(named) > len(images) else []
+    ids = [each for name in named for each in name.groups() if each]
     if not path.is_dir():
         refusal = f"{path} holds only images. Unpack it, and import the folder."
-    elif named and store.catalog.rows_of(
-        PHOTOS, ["photo_id"], [each for name in named for each in name.groups() if each]
-    ):
+    elif ids and store.catalog.rows_of(PHOTOS, ["photo_id"], ids):
         return partial(_match_downloads, store, path, track)
     elif any(name["exported"] for name in named) and not settings.private:
         refusal = (

@@ -32,6 +32,7 @@ PARTS = {
     "incidence": "incidence:incidence",
     "attention": "attention:attention",
     "growth": "growth:growth",
+    "default-run": "default_run:default_run",
     "caller": "caller:caller",
     "year": "year:year",
     "interfaces": "interfaces:interfaces",

@@ -31,13 +31,14 @@ class Connection:
     def __init__(self, client: Client, local: LocalCluster | None = None) -> None:
         self.client, self._local = client, local
 
-    def wait(self, request: Coroutine[Any, Any, Result]) -> Result:
+    def wait(self, request: Coroutine[Any, Any, Result], needs_workers: bool = True) -> Result:
         """For a call of Dask's that was made with `asynchronous=True`."""
         outcome = asyncio.run_coroutine_threadsafe(request, self.client.loop.asyncio_loop)
         patience = _Patience()
         try:
             while not wait([outcome], timeout=WATCH_SECONDS).done:
-                patience.bear(self.trouble())
+                trouble = self.trouble()
+                patience.bear(trouble if needs_workers else None)
         finally:
             outcome.cancel()
         return outcome.result()
@@ -106,8 +107,8 @@ class LeadConnection(Connection):
         worker = get_worker()
         self._task = worker.state.tasks[worker.get_current_task()]
 
-    def wait(self, request: Coroutine[Any, Any, Result]) -> Result:
-        result = super().wait(request)
+    def wait(self, request: Coroutine[Any, Any, Result], needs_workers: bool = True) -> Result:
+        result = super().wait(request, needs_workers)
         self._end_if_unwanted()
         return result
 

@@ -82,8 +82,10 @@ def _lead(job: Job[Result], name: str, settings: ComputeSettings, root: str, ver
         connection = LeadConnection(client)
 
         def send(method: Callable[..., Any], *args: Any) -> Any:
-            connection.wait(errands.put(pickle.dumps((replies.name, method, args)), asynchronous=True))
-            return pickle.loads(connection.wait(replies.get(asynchronous=True)))
+            # A warning about workers would be a second errand in the midst of this one.
+            wait = partial(connection.wait, needs_workers=False)
+            wait(errands.put(pickle.dumps((replies.name, method, args)), asynchronous=True))
+            return pickle.loads(wait(replies.get(asynchronous=True)))
 
         caller = RelayedCaller(send, root)
         with _holding_memory(), caller.forwarding_log(), DaskWorkers(settings, caller.track, connection) as workers:
