@@ -85,7 +85,10 @@ class Store:
     def recent_plans(self, count: int) -> list[Plan]:
         """The latest runs. Of those whose id begins with a time, only the last by that time are read."""
         names = self.files.names("runs")
-        older = set([name for name in names if TIMED_ID.match(name)][:-count])
+        seconds = {name: match[0] for name in names if (match := TIMED_ID.match(name))}
+        # Within one second, ids are in no order.
+        earliest = min(list(seconds.values())[-count:], default="")
+        older = {name for name, second in seconds.items() if second < earliest}
         return self._plans(name for name in names if name not in older)[:count]
 
     def _plans(self, names: Iterable[str]) -> list[Plan]:

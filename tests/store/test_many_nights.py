@@ -49,6 +49,11 @@ def test_only_the_recent_plans_are_read(store, monkeypatch):
     assert store.recent_plans(3) == wanted
     assert (wanted[1].run_id, len(reads)) == ("0-named", 5)
 
+    for n, ending in enumerate("cba"):
+        run_id, started_at = f"21000101T000000Z-{ending}", datetime(2100, 1, 1, microsecond=n, tzinfo=UTC)
+        store.run(run_id).start(wanted[0].model_copy(update={"run_id": run_id, "started_at": started_at}))
+    assert [plan.run_id[-1] for plan in store.recent_plans(2)] == ["a", "b"]
+
 
 def test_days_are_read_again_only_after_a_change_even_by_another_process(store, monkeypatch):
     record = CrawlDay(query_id="q", query={}, label="", day=date(2026, 1, 1), visit_started_at=START, updated_at=START)
