@@ -40,7 +40,7 @@ class Material:
 
     @cached_property
     def graph(self) -> Hypergraph:
-        graph = Hypergraph.read(self.read)
+        graph = Hypergraph.read(lambda name: self._vertices if name == "vertices" else self.read(name))
         # Whoever asks is about to need several times its size.
         give_back_memory()
         return graph

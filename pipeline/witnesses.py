@@ -45,6 +45,12 @@ def witnesses(photos: pa.Table) -> np.ndarray:
     return number_pairs(owners, np.where(is_large[owners], upload_batches(photos), 0))
 
 
+def rows_by_owner(photos: pa.Table) -> np.ndarray:
+    """The rows in the order of their owners, and then of their ids."""
+    keys = pa.table({"owner": owner_numbers(photos), "photo": photos["photo_id"].combine_chunks()})
+    return pc.sort_indices(keys, [("owner", "ascending"), ("photo", "ascending")]).to_numpy()
+
+
 def owner_numbers(photos: pa.Table) -> np.ndarray:
     """Number each photo's owner, from 0 with no gaps, in the order of their ids."""
     return number_distinct(photos["owner_id"])[1]

@@ -14,3 +14,8 @@ def photo(photo_id, owner_id="ann", **columns):
 
 def files_in(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def catalogued(store, dataset, version=None, extra=()):
+    """All of a dataset's rows, in no particular order."""
+    return store.catalog.select(dataset, [*dataset.schema.names, *extra], "true", version)

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from pipeline.config import FileSettings
 from pipeline.errors import InputError
+from pipeline.quality.cells.ballots import Ballot, settled
 from pipeline.quality.cells.kinds import typed_columns
 from pipeline.quality.cells.missing import without_markers
-from pipeline.quality.cells.polls import Poll, settled
 from pipeline.quality.cells.tags import TAGS, is_list, without_blank_tags
 from pipeline.quality.cells.text import as_text, filled, only
 from pipeline.quality.columns import REMARKS, columns_of, match_columns
@@ -110,15 +110,15 @@ def parse_chunks(
 ) -> Shelf[Parsed]:
     """As `Parsed.from_table` of the whole table. `keep` sets a chunk aside, and returns what loads it."""
 
-    def read(load: Callable[[], Chunk], poll: Poll) -> Reading:
+    def read(load: Callable[[], Chunk], ballot: Ballot) -> Reading:
         table, origin = load()
-        parsed, signs = _parse(table, origin, settings, poll)
+        parsed, signs = _parse(table, origin, settings, ballot)
         doubts = [
             (
                 (not column.endswith("_at"), columns_of(parsed.dataset).index(column)),
                 f"{origin.name}, {origin.row_word} {parsed.row_numbers[position]}: {text!r} {advice}",
             )
-            for column, position, text, advice in poll.doubts
+            for column, position, text, advice in ballot.doubts
         ]
         return Reading(keep(parsed), origin.name, doubts, signs)
 
@@ -131,7 +131,7 @@ def parse_chunks(
     return Shelf([each.load for each in readings]).map(lambda each: replace(each, dataset=DATASETS[each.dataset.name]))
 
 
-def _parse(table: pa.Table, origin: Origin, settings: FileSettings, poll: Poll) -> tuple[Parsed, Signs | None]:
+def _parse(table: pa.Table, origin: Origin, settings: FileSettings, ballot: Ballot) -> tuple[Parsed, Signs | None]:
     names = [*table.column_names, *origin.unread_columns]
     dataset, found = match_columns(names, origin.name, settings)
     rows = np.arange(1, len(table) + 1) if origin.row_numbers is None else np.array(origin.row_numbers, np.int64)
@@ -145,8 +145,8 @@ def _parse(table: pa.Table, origin: Origin, settings: FileSettings, poll: Poll) 
                 f"{origin.name}: column {name!r} cannot be read from {table[name].type}. Save it as text."
             ) from error
     remarks = Remarks.read(texts, settings.private)
-    raw = without_markers({column: raw[column] for column in columns_of(dataset)}, poll)
-    values = typed_columns(raw, settings, poll, origin.is_localised, origin.is_form_encoded)
+    raw = without_markers({column: raw[column] for column in columns_of(dataset)}, ballot)
+    values = typed_columns(raw, settings, ballot, origin.is_localised, origin.is_form_encoded)
 
     columns, empty, hidden = {}, [], remarks.hidden()
     nowhere = np.zeros(len(table), bool)
@@ -158,7 +158,7 @@ def _parse(table: pa.Table, origin: Origin, settings: FileSettings, poll: Poll) 
         text = _without(texts[column], np.asarray(is_empty.fill_null(False)) & ~is_misshapen)
         is_stated = ~origin.absent.get(name, nowhere)
         # A table has no other way to say that it lacks a column. A source that tells absent from null has.
-        if name not in origin.absent and not poll.about(column).anywhere("filled", filled(text)):
+        if name not in origin.absent and not ballot.about(column).anywhere("filled", filled(text)):
             is_stated = nowhere
             empty += [f"{name} (empty)"] if column in found and len(text) else []
         columns[column] = Column(
@@ -168,14 +168,14 @@ def _parse(table: pa.Table, origin: Origin, settings: FileSettings, poll: Poll) 
     is_placed = pc.not_equal(values["latitude"], 0).fill_null(False) if dataset is PHOTOS else nowhere
     private_positions = int((np.asarray(is_placed) & remarks.is_position_private & ~remarks.is_private).sum())
     is_owner_a_name = "owner_name" in found and found["owner_name"] == found["owner_id"]
-    damage = _without_private_text(origin.damage, remarks, poll)
+    damage = _without_private_text(origin.damage, remarks, ballot)
     parsed = Parsed(dataset, columns, rows, damage, (*ignored, *empty), remarks, private_positions, is_owner_a_name)
     return parsed, Signs.of(values) if dataset is PHOTOS else None
 
 
-def _without_private_text(damage: Mapping[int, Damage], remarks: Remarks, poll: Poll) -> Mapping[int, Damage]:
+def _without_private_text(damage: Mapping[int, Damage], remarks: Remarks, ballot: Ballot) -> Mapping[int, Damage]:
     """A damaged row cannot tell whether it is private. Where others are, its text is not kept."""
-    if not poll.anywhere("private", int((remarks.is_private | remarks.is_position_private).sum())):
+    if not ballot.anywhere("private", int((remarks.is_private | remarks.is_position_private).sum())):
         return damage
     return {index: each._replace(text="") if each.is_content else each for index, each in damage.items()}
 

@@ -7,12 +7,12 @@ import pyarrow.compute as pc
 
 from pipeline.config import SelectionSettings
 from pipeline.errors import RunError
-from pipeline.numbering import number_distinct
 from pipeline.stages.running.context import Context, StageCounts
 from pipeline.store.catalog import WITHDRAWN
 from pipeline.store.schemas import DATASETS, IMAGES, OWNERS, PHOTOS, Dataset
 from pipeline.store.store import Store
 from pipeline.store.takedowns import Erased
+from pipeline.witnesses import rows_by_owner
 
 
 def compute(context: Context) -> StageCounts:
@@ -35,7 +35,8 @@ def compute(context: Context) -> StageCounts:
     counts: StageCounts = {}
     for name, rows in selected.items():
         order = [(column, "ascending") for column in DATASETS[name].key]
-        context.write(name, _by_owner(rows) if name == "photos" else rows.sort_by(order))
+        # Later stages know a photo by its row, and an owner's photos share most of their work.
+        context.write(name, rows.take(rows_by_owner(rows)) if name == "photos" else rows.sort_by(order))
         counts |= {f"catalog_{name}": len(catalog[name]), name: len(rows)}
     withdrawn = read(PHOTOS, ["photo_id"], WITHDRAWN)
     for name, rows in {"withdrawn_positions": withdrawn, "image_files": read(IMAGES).drop_columns("stamp")}.items():
@@ -77,12 +78,6 @@ def select_photos(photos: pa.Table, profiles: pa.Table, settings: SelectionSetti
     is_selected = pc.and_(pc.is_in(photos["owner_id"], owners), is_seen)
     # Arrow would copy them even so.
     return photos if pc.all(is_selected).as_py() else photos.filter(is_selected)
-
-
-def _by_owner(photos: pa.Table) -> pa.Table:
-    """Later stages know a photo by its row, and an owner's photos share most of their work."""
-    keys = pa.table({"owner": number_distinct(photos["owner_id"])[1], "id": photos["photo_id"].combine_chunks()})
-    return photos.take(pc.sort_indices(keys, [("owner", "ascending"), ("id", "ascending")]))
 
 
 def _frequent(values: pa.ChunkedArray, least: int) -> pa.Array:

@@ -50,10 +50,6 @@ class Catalog:
         counts = self.gather(dataset, dataset.key, lambda keys: pa.table({"rows": [len(shrink(keys))]}), where)
         return sum(counts["rows"].to_pylist())
 
-    def read(self, dataset: Dataset, version: int | None = None, extra: Sequence[str] = ()) -> pa.Table:
-        """The dataset's rows, in no particular order. `extra` names further stored columns, such as `source`."""
-        return self._tables[dataset.name].read([*dataset.schema.names, *extra], version=version)
-
     def select(self, dataset: Dataset, columns: Sequence[str], where: str, version: int | None = None) -> pa.Table:
         return self._tables[dataset.name].read(columns, where=where, version=version)
 

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from pipeline.numbering import number_distinct, starts_a_run
 from pipeline.tags.company_sums import Uses, first_uses, sum_products
-from pipeline.witnesses import owner_numbers, witnesses
+from pipeline.witnesses import rows_by_owner, witnesses
 
 # About 28 km: a city, or a valley of a park.
 CELL_DEGREES = 0.25
@@ -24,8 +23,7 @@ class Scenes:
         self.photos = photos.drop_columns("tags")
         self.cells = _cells(photos)
         # An order that does not depend on the rows'.
-        ids = pa.table({"owner": owner_numbers(photos), "photo": photos["photo_id"]})
-        self.order = pc.sort_indices(ids, [("owner", "ascending"), ("photo", "ascending")]).to_numpy().astype(np.int32)
+        self.order = rows_by_owner(photos).astype(np.int32)
 
 
 class Company:

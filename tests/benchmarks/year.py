@@ -36,6 +36,7 @@ from pipeline.store.takedowns import Erased
 from tests.benchmarks.catalogs import generate
 from tests.benchmarks.comparing import Cost, Row, measured
 from tests.benchmarks.growth import observed
+from tests.samples import catalogued
 
 NIGHTS, PHOTOS_A_NIGHT = 365, 20
 # Each spans two rounds of joining small files.
@@ -153,7 +154,7 @@ def publications(store, settings, day, photos):
 
 def reading(store, settings, day, photos):
     store.days.all()
-    store.catalog.read(PHOTOS)
+    catalogued(store, PHOTOS)
     store.features.of("model", "whole").digests()
     store.takedowns.forgotten()
     for _ in STAGES:

@@ -20,7 +20,7 @@ from pipeline.xmp.packet import MAX_XMP_MB
 from pipeline.xmp.reading import read_shot
 from pipeline.xmp.shots import find_shots
 from tests.exports.albums import bag, exiftool, gps, needs_exiftool, own, picture, suggest, xmp
-from tests.samples import photo, write_rows
+from tests.samples import catalogued, photo, write_rows
 
 RIO = (-22.951916, -43.210487)
 KEYWORDS = ["Cristo Redentor", "b/w", "São <Paulo> & 東京"]
@@ -36,7 +36,7 @@ def imported(collection, folder="photos", **settings):
 
 
 def by_path(collection):
-    paths = {row["photo_id"]: row["path"] for row in collection._store.catalog.read(IMAGES).to_pylist()}
+    paths = {row["photo_id"]: row["path"] for row in catalogued(collection._store, IMAGES).to_pylist()}
     rows = collection.table("photos").to_pylist()
     return {os.path.relpath(paths[row["photo_id"]]): row for row in rows if row["photo_id"] in paths}
 

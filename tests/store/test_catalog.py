@@ -9,6 +9,7 @@ import pytest
 from pipeline.config import StoreSettings
 from pipeline.store.schemas import CONTACTS, PHOTOS
 from pipeline.store.store import Store
+from tests.samples import catalogued
 
 
 def day(number):
@@ -22,7 +23,7 @@ def observe(store, rows, when, source="file"):
 
 
 def stored(store):
-    [row] = store.catalog.read(PHOTOS, extra=["source"]).to_pylist()
+    [row] = catalogued(store, PHOTOS, extra=["source"]).to_pylist()
     return {name: value for name, value in row.items() if value is not None}
 
 
@@ -48,8 +49,8 @@ def test_an_earlier_version_stays_readable(store_settings):
     observe(store, [ONE | {"title": "old"}], day(1))
     version = store.catalog.versions()["photos"]
     observe(store, [ONE | {"title": "new"}], day(2))
-    assert store.catalog.read(PHOTOS, version)["title"].to_pylist() == ["old"]
-    assert len(store.catalog.read(PHOTOS, before_any)) == 0
+    assert catalogued(store, PHOTOS, version)["title"].to_pylist() == ["old"]
+    assert len(catalogued(store, PHOTOS, before_any)) == 0
 
 
 def test_a_pair_is_stored_once(store_settings):
@@ -87,7 +88,7 @@ def test_writers_in_four_processes_lose_nothing(store_settings, request, monkeyp
     ]
     with ProcessPoolExecutor(4, mp_context=get_context("spawn")) as pool:
         list(pool.map(open_and_observe, work))
-    photos = Store(store_settings).catalog.read(PHOTOS).to_pylist()
+    photos = catalogued(Store(store_settings), PHOTOS).to_pylist()
     assert len(photos) == 13
     assert [row["owner_id"] for row in photos if row["photo_id"] == "shared"] == ["3/2"]
 

@@ -21,7 +21,7 @@ from pipeline.store.files import Files
 from pipeline.store.schemas import PHOTOS
 from pipeline.store.store import Store
 from pipeline.store.takedowns import Erased
-from tests.samples import photo, write_rows
+from tests.samples import catalogued, photo, write_rows
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -55,7 +55,7 @@ def test_each_value_is_the_newest_and_each_key_is_there_once(store, monkeypatch,
         rows = [photo(key, views=write, views_observed_at=START + timedelta(day)) for key, day in days.items()]
         observe(store, rows[:4], rows[4:])
         newest |= {key: max((day, write), newest.get(key, ())) for key, day in days.items()}
-    stored = store.catalog.read(PHOTOS).to_pylist()
+    stored = catalogued(store, PHOTOS).to_pylist()
     assert sorted((row["photo_id"], row["views"]) for row in stored) == sorted((k, v[1]) for k, v in newest.items())
     assert store.catalog.count(PHOTOS) == len(newest)
 

@@ -6,7 +6,7 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.quality.cells.polls import Poll
+from pipeline.quality.cells.ballots import Ballot
 from pipeline.quality.cells.text import only
 
 NEVER_A_WORD = ("\\N", "#N/A", "<NA>")
@@ -14,7 +14,7 @@ MARKERS = (*NEVER_A_WORD, "NULL", "null", "NA", "N/A", "n/a", "NaN", "nan", "NaT
 NUMBERS = {"latitude", "longitude", "views", "similarity"}
 
 
-def without_markers(columns: Mapping[str, pa.Array], poll: Poll) -> dict[str, pa.Array]:
+def without_markers(columns: Mapping[str, pa.Array], ballot: Ballot) -> dict[str, pa.Array]:
     """A marker where a number or a time belongs is no value.
 
     Elsewhere `NA` may be a name or a title, unless the table shows that it writes no value that way.
@@ -22,10 +22,10 @@ def without_markers(columns: Mapping[str, pa.Array], poll: Poll) -> dict[str, pa
     texts = {name: cells for name, cells in columns.items() if pa.types.is_string(cells.type)}
     telling = [name for name in texts if name in NUMBERS or name.endswith("_at")]
     # Some photo nearly always lacks tags.
-    if "tags" in texts and not poll.anywhere("empty tags", texts["tags"].null_count):
+    if "tags" in texts and not ballot.anywhere("empty tags", texts["tags"].null_count):
         telling.append("tags")
     seen = (texts[name].filter(pc.is_in(texts[name], pa.array(MARKERS))).unique().to_pylist() for name in telling)
-    used = poll.decide("markers", dict.fromkeys(chain(NEVER_A_WORD, *seen), 1), set)
+    used = ballot.decide("markers", dict.fromkeys(chain(NEVER_A_WORD, *seen), 1), set)
 
     def cleared(cells: pa.Array) -> pa.Array:
         if pa.types.is_floating(cells.type):

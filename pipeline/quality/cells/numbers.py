@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.quality.cells.polls import Poll
+from pipeline.quality.cells.ballots import Ballot
 from pipeline.quality.cells.text import contains, filled, matches, only, replaced, trimmed
 
 NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
@@ -58,30 +58,30 @@ def _angles(text: pa.Array, hemispheres: str) -> pa.Array:
     return pc.multiply(angles, pa.array(signs.values()).take(which))
 
 
-def find_decimal_mark(columns: Iterable[pa.Array], poll: Poll) -> str | None:
+def find_decimal_mark(columns: Iterable[pa.Array], ballot: Ballot) -> str | None:
     """The mark that most cells of these decimal columns show, if any."""
     texts = [column for column in columns if pa.types.is_string(column.type)]
     seen = {mark: sum(contains(text, f"[{mark}]", needs=mark).true_count for text in texts) for mark in ".,"}
-    return poll.decide("decimal mark", seen, lambda every: max(".,", key=every.__getitem__) if every else None)
+    return ballot.decide("decimal mark", seen, lambda every: max(".,", key=every.__getitem__) if every else None)
 
 
-def read_counts(raw: pa.Array, decimal_mark: str | None, poll: Poll) -> pa.Array:
+def read_counts(raw: pa.Array, decimal_mark: str | None, ballot: Ballot) -> pa.Array:
     """Whole numbers, with or without thousands separators."""
     if pa.types.is_floating(raw.type):
         numbers = raw.cast(pa.float64())
     else:
-        numbers = read_decimals(_without_thousands_separators(trimmed(raw), decimal_mark, poll))
+        numbers = read_decimals(_without_thousands_separators(trimmed(raw), decimal_mark, ballot))
     is_whole = pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), 2.0**53))
     return only(numbers, is_whole).cast(pa.int64())
 
 
-def _without_thousands_separators(text: pa.Array, decimal_mark: str | None, poll: Poll) -> pa.Array:
+def _without_thousands_separators(text: pa.Array, decimal_mark: str | None, ballot: Ballot) -> pa.Array:
     # A format with three decimals would show them in every cell, so any other cell settles it.
     unclear = 0 if decimal_mark else matches(text, r"[1-9]\d{0,2}[.,]000", needs=".,").true_count
-    if not decimal_mark and poll.everywhere("three zeros", unclear, filled(text)) and unclear:
+    if not decimal_mark and ballot.everywhere("three zeros", unclear, filled(text)) and unclear:
         index = pc.index(text.is_valid(), True).as_py()
         advice = "could have three decimals or a thousands separator. Save the column as plain whole numbers."
-        poll.doubt(index, text[index].as_py(), advice)
+        ballot.doubt(index, text[index].as_py(), advice)
     if pc.ascii_is_decimal(text).true_count == filled(text):
         return text
     for separator in (r"[\pZ'’]", *(f"[{mark}]" for mark in ".," if mark != decimal_mark)):

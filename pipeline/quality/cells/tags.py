@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.quality.cells.polls import Poll
+from pipeline.quality.cells.ballots import Ballot
 from pipeline.quality.cells.text import (
     contains,
     filled,
@@ -37,16 +37,16 @@ def is_list(raw: pa.Array) -> bool:
     return isinstance(raw.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
-def read_tags(raw: pa.Array, separator: str | None, poll: Poll | None = None) -> pa.Array:
+def read_tags(raw: pa.Array, separator: str | None, ballot: Ballot | None = None) -> pa.Array:
     """Each cell's tags, without blank ones. A printed list that is broken gives null."""
-    text, poll = trimmed(raw), poll or Poll()
+    text, ballot = trimmed(raw), ballot or Ballot()
     is_printed = contains(text, LOOKS_PRINTED, needs="[({").fill_null(False)
     if not is_printed.true_count:
-        return without_blank_tags(_split(text, separator, poll))
+        return without_blank_tags(_split(text, separator, ballot))
     printed = only(text, is_printed).dictionary_encode()
     with warnings.catch_warnings(action="ignore"):  # Python warns of an unknown escape in a literal.
         lists = text_array([_printed_list(cell) for cell in printed.dictionary.to_pylist()], TAGS)
-    separated = _split(only(text, pc.invert(is_printed)), separator, poll)
+    separated = _split(only(text, pc.invert(is_printed)), separator, ballot)
     return without_blank_tags(pc.if_else(is_printed, lists.take(printed.indices), separated))
 
 
@@ -70,11 +70,11 @@ def _unquoted(item: str) -> str:
         return ast.literal_eval(item)
 
 
-def is_form_encoded(text: pa.Array, poll: Poll) -> bool:
+def is_form_encoded(text: pa.Array, ballot: Ballot) -> bool:
     """As in tables cut from YFCC100M: some byte is escaped, and no cell has what would have been."""
-    if not poll.anywhere("escapes", contains(text, ESCAPED_BYTE, needs="%").true_count):
+    if not ballot.anywhere("escapes", contains(text, ESCAPED_BYTE, needs="%").true_count):
         return False
-    return not poll.anywhere("unescaped", pc.match_substring_regex(text, r"[^\w,+%.*~-]").true_count)
+    return not ballot.anywhere("unescaped", pc.match_substring_regex(text, r"[^\w,+%.*~-]").true_count)
 
 
 def form_decoded_tags(text: pa.Array) -> pa.Array:
@@ -89,15 +89,15 @@ def _bare_list(cell: str) -> list[str]:
     return [re.sub(r"\\(.)", r"\1", quoted) or bare.strip() for quoted, bare in items if bare.strip() != "NULL"]
 
 
-def _split(text: pa.Array, separator: str | None, poll: Poll) -> pa.Array:
+def _split(text: pa.Array, separator: str | None, ballot: Ballot) -> pa.Array:
     is_enclosed = matches(text, r'(?s)\[[^\[\]]*\]|\{([^{}"]|"([^"\\]|\\.)*")*\}', needs="[{")
-    if poll.everywhere("brackets", is_enclosed.true_count, filled(text)):  # As Spark and SQL print lists.
+    if ballot.everywhere("brackets", is_enclosed.true_count, filled(text)):  # As Spark and SQL print lists.
         text = pc.utf8_slice_codeunits(text, 1, -1)
         if separator in (None, ","):
             cells = text.fill_null("").dictionary_encode()
             return pa.array(map(_bare_list, cells.dictionary.to_pylist()), TAGS).take(cells.indices)
     text = text.fill_null("")
-    separator = separator or _find_separator(text, poll)
+    separator = separator or _find_separator(text, ballot)
     if separator != " ":
         lists = pc.split_pattern(text, separator)
         return pa.ListArray.from_arrays(lists.offsets, pc.utf8_trim_whitespace(lists.values))
@@ -110,16 +110,16 @@ def _split(text: pa.Array, separator: str | None, poll: Poll) -> pa.Array:
     return pc.if_else(has_phrase, pa.array(lists, TAGS).take(quoted.indices), pc.utf8_split_whitespace(text))
 
 
-def _find_separator(text: pa.Array, poll: Poll) -> str:
+def _find_separator(text: pa.Array, ballot: Ballot) -> str:
     """The commonest mark, unless it is so rare beside cells of bare words that it must be part of a tag."""
     if may_hold(text, '"'):  # A mark in a phrase is part of it.
         text = pc.replace_substring_regex(text, r'(^| )"[^"]*"( |$)', r"\1phrase\2")
     marked = {mark: contains(text, re.escape(mark), needs=mark) for mark in MARKS}
     counts = {mark: marked[mark].true_count for mark in MARKS}
-    mark = poll.decide("commonest mark", counts, lambda every: max(MARKS, key=every.__getitem__))
+    mark = ballot.decide("commonest mark", counts, lambda every: max(MARKS, key=every.__getitem__))
     spaces = pc.count_substring(text.filter(pc.invert(marked[mark])), " ").to_numpy()
     counts = {"marked": counts[mark], "many words": (spaces >= 3).sum(), "words": (spaces >= 1).sum()}
-    is_common = poll.decide("mark or space", counts, lambda n: n["marked"] > max(n["many words"], n["words"] / 10))
+    is_common = ballot.decide("mark or space", counts, lambda n: n["marked"] > max(n["many words"], n["words"] / 10))
     return mark if is_common else " "
 
 

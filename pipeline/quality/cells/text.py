@@ -6,7 +6,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.quality.cells.polls import Poll
+from pipeline.quality.cells.ballots import Ballot
 
 LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -77,36 +77,36 @@ def text_array(cells: list, kind: pa.DataType) -> pa.Array:
         return pa.array(map(mend, cells), kind)
 
 
-def read_ids(raw: pa.Array, poll: Poll | None = None) -> pa.Array:
+def read_ids(raw: pa.Array, ballot: Ballot | None = None) -> pa.Array:
     """Ids as text. One that went through floating point, and may have lost digits, is null."""
     if pa.types.is_floating(raw.type):
         exact_below = {16: 2.0**11, 32: 2.0**24, 64: 2.0**53}[raw.type.bit_width]
         number = raw.cast(pa.float64())
         is_exact = pc.and_(pc.equal(pc.floor(number), number), pc.less(pc.abs(number), exact_below))
         return only(number, is_exact).cast(pa.int64()).cast(pa.string())
-    text, poll = trimmed(raw), poll or Poll()
+    text, ballot = trimmed(raw), ballot or Ballot()
     is_rounded = matches(text, r"\d([.,]\d+[eE]\+?|[eE]\+)\d+|\d{16,}[.,]0+", needs=".,+")
-    return without_float_endings(ungrouped(only(text, pc.invert(is_rounded)), poll), poll)
+    return without_float_endings(ungrouped(only(text, pc.invert(is_rounded)), ballot), ballot)
 
 
-def ungrouped(text: pa.Array, poll: Poll) -> pa.Array:
+def ungrouped(text: pa.Array, ballot: Ballot) -> pa.Array:
     """`49,705,107,542` as its digits, if a spreadsheet has written every long number of the column so."""
     long = text.filter(pc.invert(pc.ascii_is_decimal(text)))
     long = long.filter(matches(long, r"[1-9]\d{0,2}([.,\pZ'’]\d{3}){2,}"))
     for separator in (",", r"\.", r"[\pZ'’]"):
-        if poll.anywhere(f"groups by {separator}", matches(long, rf"\d+({separator}\d+)+").true_count):
+        if ballot.anywhere(f"groups by {separator}", matches(long, rf"\d+({separator}\d+)+").true_count):
             is_grouped = matches(text, rf"[1-9]\d{{0,2}}({separator}\d{{3}})+|\d{{1,3}}")
             numbers = matches(text, r"[\d.,\pZ'’]+").true_count
-            if poll.everywhere(f"only groups by {separator}", is_grouped.true_count, numbers):
+            if ballot.everywhere(f"only groups by {separator}", is_grouped.true_count, numbers):
                 return pc.if_else(is_grouped, pc.replace_substring_regex(text, separator, ""), text)
     return text
 
 
-def without_float_endings(text: pa.Array, poll: Poll) -> pa.Array:
+def without_float_endings(text: pa.Array, ballot: Ballot) -> pa.Array:
     """`12.0` as `12`, if every number is written so, as pandas does in a column of whole numbers with a gap."""
     is_float = matches(text, r"(0|[1-9]\d*)[.,]0", needs=".,")
-    if not poll.anywhere("floats", is_float.true_count):
+    if not ballot.anywhere("floats", is_float.true_count):
         return text
-    if not poll.everywhere("only floats", is_float.true_count, matches(text, r"\d+([.,]\d+)?").true_count):
+    if not ballot.everywhere("only floats", is_float.true_count, matches(text, r"\d+([.,]\d+)?").true_count):
         return text
     return pc.if_else(is_float, pc.utf8_slice_codeunits(text, 0, -2), text)

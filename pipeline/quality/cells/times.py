@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.quality.cells.ballots import Ballot
 from pipeline.quality.cells.numbers import plain_numbers
-from pipeline.quality.cells.polls import Poll
 from pipeline.quality.cells.text import matches, only, trimmed, ungrouped
 from pipeline.store.schemas import UTC_TIME
 
@@ -34,13 +34,13 @@ MONTHS = {name[:length]: number for number, name in enumerate(MONTH_NAMES.split(
 FILLER = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|\bof\b|[年月日]")
 
 
-def read_times(columns: Mapping[str, pa.Array], date_order: str | None, poll: Poll) -> dict[str, pa.Array]:
+def read_times(columns: Mapping[str, pa.Array], date_order: str | None, ballot: Ballot) -> dict[str, pa.Array]:
     """Each column as UTC, or as the owner's clock, whose zone is dropped.
 
     The columns are read together, since a day over 12 in any of them settles the order of day and month.
     """
     times = {
-        name: _without_spelling(raw, name in WALL_CLOCK_COLUMNS, poll.about(name)) for name, raw in columns.items()
+        name: _without_spelling(raw, name in WALL_CLOCK_COLUMNS, ballot.about(name)) for name, raw in columns.items()
     }
     texts = {
         name: only(trimmed(raw), times[name].is_null())
@@ -49,7 +49,7 @@ def read_times(columns: Mapping[str, pa.Array], date_order: str | None, poll: Po
     }
     parts = {name: _split(text) for name, text in texts.items()}
     readings = {day: _readings(day) for part in parts.values() for day in part["day"].unique().drop_null().to_pylist()}
-    order = date_order or _settled_order(readings, poll)
+    order = date_order or _settled_order(readings, ballot)
     for name, part in parts.items():
         days = part["day"].dictionary_encode()
         chosen, is_doubted = [], False
@@ -58,7 +58,7 @@ def read_times(columns: Mapping[str, pa.Array], date_order: str | None, poll: Po
             if len(dates) > 1 and not is_doubted:
                 index, is_doubted = pc.index(part["day"], day).as_py(), True
                 advice = f"could be more than one date. Set files.date_order to {' or '.join(readings[day])}."
-                poll.about(name).doubt(index, texts[name][index].as_py(), advice)
+                ballot.about(name).doubt(index, texts[name][index].as_py(), advice)
             chosen.append(next(iter(dates), None))
         midnight = pa.array(chosen, pa.date32()).take(days.indices).cast(CLOCK_TIME)
         elapsed = _microseconds(_seconds_past_midnight(part, name in WALL_CLOCK_COLUMNS)).cast(pa.duration("us"))
@@ -66,7 +66,7 @@ def read_times(columns: Mapping[str, pa.Array], date_order: str | None, poll: Po
     return {name: time if name in WALL_CLOCK_COLUMNS else time.cast(UTC_TIME) for name, time in times.items()}
 
 
-def _without_spelling(raw: pa.Array, is_wall_clock: bool, poll: Poll) -> pa.Array:
+def _without_spelling(raw: pa.Array, is_wall_clock: bool, ballot: Ballot) -> pa.Array:
     """The times that need no taking apart: timestamps, numbers, and a whole column in ISO 8601."""
     if pa.types.is_timestamp(raw.type) and raw.type.tz and is_wall_clock:
         raw = pc.local_timestamp(raw)
@@ -75,7 +75,7 @@ def _without_spelling(raw: pa.Array, is_wall_clock: bool, poll: Poll) -> pa.Arra
         return only(raw, pc.less(pc.abs(seconds), 10**12)).cast(CLOCK_TIME, safe=False)  # More would overflow.
     if pa.types.is_floating(raw.type):
         return _from_numbers(raw.cast(pa.float64()))
-    text = ungrouped(trimmed(raw), poll)
+    text = ungrouped(trimmed(raw), ballot)
     # Scientific notation is left out: a spreadsheet has rounded it by hours.
     is_number = pc.and_not(matches(text, r"-?\d+([.,]\d+)?"), matches(text, TO_THE_MINUTE))
     numbered = _from_numbers(plain_numbers(pc.replace_substring(only(text, is_number), ",", ".")))
@@ -85,7 +85,7 @@ def _without_spelling(raw: pa.Array, is_wall_clock: bool, poll: Poll) -> pa.Arra
         with suppress(pa.ArrowInvalid):
             spelled.drop_null()[:100].cast(kind)  # Failing is slow, so fail on a sample.
             iso = spelled.cast(kind)
-        if not poll.anywhere(f"no {kind}", iso is None) and iso is not None:
+        if not ballot.anywhere(f"no {kind}", iso is None) and iso is not None:
             return pc.coalesce(numbered, iso.cast(CLOCK_TIME))
     return numbered
 
@@ -163,7 +163,7 @@ def _readings(day: str) -> dict[str, date]:
     return dates
 
 
-def _settled_order(readings: Mapping[str, Mapping[str, date]], poll: Poll) -> str | None:
+def _settled_order(readings: Mapping[str, Mapping[str, date]], ballot: Ballot) -> str | None:
     orders = Counter(order for dates in readings.values() if len(dates) == 1 for order in dates)
     undotted = sum("." not in day for day, dates in readings.items() if len(set(dates.values())) > 1)
 
@@ -173,4 +173,4 @@ def _settled_order(readings: Mapping[str, Mapping[str, date]], poll: Poll) -> st
         proven = every.keys() & ORDERS
         return proven.pop() if len(proven) == 1 else None
 
-    return poll.decide("date order", {**orders, "undotted": undotted}, order_of)
+    return ballot.decide("date order", {**orders, "undotted": undotted}, order_of)

@@ -6,6 +6,7 @@ from pipeline.demo.world import World
 from pipeline.flickr.bodies import SEARCH
 from pipeline.store.schemas import CONTACTS, MEMBERSHIPS, OWNERS, PHOTOS
 from pipeline.store.store import Store
+from tests.samples import catalogued
 
 DAY, NEXT_DAY, THIRD_DAY = (date(2024, 1, number) for number in (1, 2, 3))
 BOX = (20, 30, 30, 40)
@@ -51,7 +52,7 @@ def store_of(collection):
 
 
 def rows(collection, dataset, extra=()):
-    table = store_of(collection).catalog.read(dataset, extra=extra)
+    table = catalogued(store_of(collection), dataset, extra=extra)
     return table.sort_by([(name, "ascending") for name in dataset.key]).to_pylist()
 
 

@@ -26,7 +26,7 @@ class Doubt(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Poll:
+class Ballot:
     """One chunk's say. A chunk must be asked every question whose answer its cells could sway."""
 
     totals: defaultdict[tuple[str, str], Counter[Any]] = field(default_factory=lambda: defaultdict(Counter))
@@ -35,7 +35,7 @@ class Poll:
     doubts: list[Doubt] = field(default_factory=list)
     column: str = ""
 
-    def about(self, column: str) -> "Poll":
+    def about(self, column: str) -> "Ballot":
         return replace(self, column=column)
 
     def decide(self, question: str, counts: Mapping[Any, int], rule: Callable[[Counter[Any]], Answer]) -> Answer:
@@ -64,18 +64,18 @@ class Poll:
             vote.totals.subtract(vote.counts)
 
 
-def settled(readers: Sequence[Callable[[Poll], Result]]) -> list[Result]:
+def settled(readers: Sequence[Callable[[Ballot], Result]]) -> list[Result]:
     """What each chunk's reader gives when it gets the answers that the whole table would.
 
     A chunk is read again only if later ones have changed an answer that it got. That ends, since a chunk's counts
     depend only on earlier answers.
     """
-    totals = Poll().totals
-    polls = [Poll(totals) for _ in readers]
-    results = [read(poll) for read, poll in zip(readers, polls, strict=True)]
-    while outvoted := [number for number, poll in enumerate(polls) if poll.is_outvoted()]:
+    totals = Ballot().totals
+    ballots = [Ballot(totals) for _ in readers]
+    results = [read(ballot) for read, ballot in zip(readers, ballots, strict=True)]
+    while outvoted := [number for number, ballot in enumerate(ballots) if ballot.is_outvoted()]:
         for number in outvoted:
-            polls[number].withdraw()
-            polls[number] = Poll(totals)
-            results[number] = readers[number](polls[number])
+            ballots[number].withdraw()
+            ballots[number] = Ballot(totals)
+            results[number] = readers[number](ballots[number])
     return results
